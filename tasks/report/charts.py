@@ -1,0 +1,102 @@
+"""What a result shows, apart from how it is drawn.
+
+Each figure is described once, here. The same description becomes an interactive chart in the page, a PNG
+and a PDF (or a movie), and a CSV of its numbers. All text is plain Unicode, never markup.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Line:
+    """A curve, points or bars, with an optional band (`low`, `high`). NaN breaks a curve."""
+
+    x: ArrayLike
+    y: ArrayLike
+    label: str = ""
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
+    style: Literal["solid", "dashed", "dotted", "points", "bars"] = "solid"
+    colour: int | Literal["grey", "black"] | None = None
+    """An index into the colour-blind-safe palette. Default: the next one."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """Colours on a grid: `values` is (y, x), or (frame, y, x) for a movie.
+
+    `x` and `y` are cell centres, which may be unevenly spaced. For a curved mesh, such as the R-Z
+    cross-section, both are the cells' corners instead, as (*values.shape, 4).
+    """
+
+    x: ArrayLike
+    y: ArrayLike
+    values: ArrayLike
+    label: str
+    """The colour bar's label, with units. Images of one figure with equal label and limits share a bar."""
+    scale: Literal["diverging", "sequential", "grey"] = "diverging"
+    limits: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Span:
+    """Shaded stretches of the horizontal axis, each as (start, end)."""
+
+    intervals: Sequence[tuple[float, float]]
+    label: str = ""
+    colour: int | Literal["grey"] = "grey"
+
+
+@dataclass(frozen=True)
+class Panel:
+    layers: Sequence[Line | Image | Span]
+    x_label: str
+    y_label: str
+    title: str = ""
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    log_y: bool = False
+    equal_aspect: bool = False
+    follows_frames: bool = False
+    """In a movie: this panel's lines have one point per frame, and the current one is marked."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    """A file stem, such as `distance_lag`."""
+    title: str
+    how_to_read: str
+    rows: Sequence[Sequence[Panel]]
+    variant: dict[str, str] = field(default_factory=dict)
+    """Figures of one name are alternatives behind pickers, such as {"field": "Te"}. The first is shown."""
+    frame_labels: Sequence[str] = ()
+    """One per frame, where the figure is a movie."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    how_to_read: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    """Text, numbers, or None for a value that does not exist."""
+    variant: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The headline of one result store. Building it draws nothing."""
+
+    numbers: dict[str, Any]
+    """Goes into summary.json."""
+    findings: Sequence[str]
+    """A few plain sentences, computed from the numbers, with their uncertainty."""
+    warnings: Sequence[str]
+    table: Table
+    """Short enough for a terminal."""
