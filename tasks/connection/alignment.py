@@ -1,0 +1,82 @@
+"""The field-line map between planes, as a phase on toroidal modes, and the time a pattern lasts."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Array, array_namespace, to_host
+
+
+def field_line_phase(shift: np.ndarray, nz: int, dz: float, whole_cells: bool = False) -> np.ndarray:
+    """The factor exp(+inΔ) that brings a plane's `rfft` modes into the midplane's frame, as (..., k).
+
+    `shift` is Δ in radians; its conjugate leads back. Rows that no field line joins (NaN) are left alone.
+    A real field's Nyquist mode keeps only its real part, as in `irfft`, so its factor is cos(nΔ).
+    """
+    cells = np.nan_to_num(np.asarray(shift, np.float64)) / dz
+    if whole_cells:
+        cells = np.round(cells)
+    phase = np.exp(2j * np.pi * cells[..., None] * np.arange(nz // 2 + 1) / nz)
+    if nz % 2 == 0:
+        phase[..., -1] = phase[..., -1].real
+    return phase
+
+
+def align(planes: Array, shift: np.ndarray, dz: float, whole_cells: bool = False) -> Array:
+    """f(z + Δ): real planes (..., x, z) in the midplane's frame. `shift` is Δ per row, in radians."""
+    xp = array_namespace(planes)
+    nz = planes.shape[-1]
+    modes = xp.fft.rfft(planes, axis=-1)
+    phase = xp.asarray(field_line_phase(shift, nz, dz, whole_cells), dtype=modes.dtype)
+    return xp.fft.irfft(modes * phase, n=nz, axis=-1)
+
+
+def unalign(planes: Array, shift: np.ndarray, dz: float, whole_cells: bool = False) -> Array:
+    """f(z − Δ): planes in the midplane's frame, carried back to their own."""
+    return align(planes, -np.asarray(shift), dz, whole_cells)
+
+
+def decorrelation_time(planes: Array, frames: np.ndarray | None = None) -> float:
+    """The lag, in frames, at which the fluctuations of real planes (time, ..., z) lose 1 − 1/e of their memory.
+
+    It is read from the envelope over toroidal modes, so a pattern that only drifts has not decorrelated.
+    All modes count, n = 0 included. `frames` gives each plane's place on the cadence grid, if there are holes.
+    """
+    xp = array_namespace(planes)
+    fluctuations = planes - planes[:1, ...]
+    fluctuations = fluctuations - xp.mean(fluctuations, axis=0)
+    scale = float(xp.max(xp.abs(fluctuations))) or 1.0
+    modes = xp.fft.rfft(fluctuations / scale, axis=-1)
+    return mode_decorrelation_time(xp.reshape(modes, (modes.shape[0], -1)), frames)
+
+
+def mode_decorrelation_time(series: Array, frames: np.ndarray | None = None) -> float:
+    """As `decorrelation_time`, for complex series (time, series) of zero mean and moderate size."""
+    xp = array_namespace(series)
+    count = series.shape[0]
+    frames = np.arange(count) if frames is None else np.asarray(frames) - frames[0]
+    span = int(frames[-1]) + 1
+    present = np.zeros(span)
+    present[frames] = 1
+    if span > count:
+        source = xp.asarray(np.cumsum(present).astype(np.int64) - 1)
+        series = xp.take(series, source, axis=0) * xp.asarray(present[:, None], dtype=series.dtype)
+    size = 1 << (2 * span - 1).bit_length()
+    spectrum = xp.fft.fft(series, n=size, axis=0)
+    memory = xp.fft.ifft(spectrum * xp.conj(spectrum), axis=0)[:span, :]
+    envelope = to_host(xp.sum(xp.abs(memory), axis=1)).astype(np.float64)
+    pairs = np.fft.irfft(np.abs(np.fft.rfft(present, size)) ** 2, size)[:span].round()
+    lags = np.flatnonzero(pairs)
+    return first_fall(lags, envelope[lags] * (span - lags) / pairs[lags], span)
+
+
+def first_fall(lags: np.ndarray, memory: np.ndarray, never: float) -> float:
+    """The lag at which `memory` first falls to 1/e of its first value, interpolated; else `never`."""
+    if not memory[0] > 0:
+        return 0.0
+    level = memory[0] / math.e
+    fallen = np.flatnonzero(memory <= level)
+    if not fallen.size:
+        return float(never)
+    pair = [fallen[0], fallen[0] - 1]
+    return float(np.interp(level, memory[pair], lags[pair]))
