@@ -1,0 +1,14 @@
+"""torch is an optional extra. Whatever needs it asks here first, before creating any output."""
+
+from importlib.util import find_spec
+
+from ...storage.errors import InputError
+
+
+def require_torch(purpose: str) -> None:
+    """Raise one clear error unless the extra is installed. `purpose` reads as in "The pilot"."""
+    if not all(find_spec(name) for name in ("torch", "safetensors")):
+        raise InputError(
+            f"{purpose} needs PyTorch, an optional extra. Install it with "
+            "`pip install 'filament-tracer[torch]'`, or `uv sync --extra torch` in a checkout."
+        )
