@@ -1,0 +1,59 @@
+"""Checks beside the scores: the shuffled-input null, equivariance, and inputs outside the training range."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .models.base import Model, predict_planes
+from .planes import Planes
+from .scores import ratio
+
+EQUIVARIANCE_FRAMES = 16
+RANGE_MARGIN = 0.1
+
+
+def null_moments(truth: Planes, prediction: Planes, moments: np.ndarray, shifts: Sequence[int]) -> np.ndarray:
+    """Pooled all-mode moments (shift, target, 6) with the inputs turned round in time by each shift.
+
+    A model does not know the time, so its prediction turns with its inputs. Only Σyp differs from
+    `moments` (target, 6), those of the true pairing.
+    """
+    null = np.tile(moments, (len(shifts), 1, 1))
+    for target, name in enumerate(truth.names):
+        y, p = (planes.channels((name,)).flat for planes in (truth, prediction))
+        for index, shift in enumerate(shifts):
+            overlaps = np.vecdot(y[shift:], p[:-shift]), np.vecdot(y[:shift], p[-shift:])
+            null[index, target, 2] = sum(part.sum(dtype=np.float64) for part in overlaps)
+    return null
+
+
+def equivariance_error(model: Model, inputs: Planes, names: tuple[str, ...], cells: int = 0) -> np.ndarray:
+    """(target,): the rms difference of predicting rolled inputs and rolling the prediction, over its rms.
+
+    The roll is `cells`, by default just over a third of the wedge.
+    """
+    cells = cells or inputs.nz // 3 + 1
+    sample = inputs[:EQUIVARIANCE_FRAMES]
+    expected = predict_planes(model, sample, names).rolled(cells).modes
+    found = predict_planes(model, sample.rolled(cells), names).modes
+    error, size = (
+        np.sum(np.abs(m) ** 2, axis=(0, 1, 3), dtype=np.float64) for m in (found - expected, expected)
+    )
+    return np.sqrt(np.where(error == 0, 0, ratio(error, size)))
+
+
+def outside_range(training: Planes, held_out: Planes) -> np.ndarray:
+    """(channel, 2): the share of held-out rows whose n ≠ 0 rms, and whose toroidal mean, training never saw.
+
+    A value counts when it lies beyond that row's training range by over a tenth of the range.
+    """
+
+    def measures(planes: Planes) -> np.ndarray:
+        pattern = planes.modes[:, 1:]
+        power = sum(np.einsum("tkcx,tkcx->tcx", part, part) for part in (pattern.real, pattern.imag))
+        return np.stack([np.sqrt(power), planes.modes[:, 0].real], axis=-1)
+
+    seen, new = measures(training), measures(held_out)
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    margin = RANGE_MARGIN * (high - low) + 1e-3
+    return ((new < low - margin) | (new > high + margin)).mean(axis=(0, 2))
