@@ -4,16 +4,23 @@ Each figure is described once, here. The same description becomes an interactive
 and a PDF (or a movie), and a CSV of its numbers. All text is plain Unicode, never markup.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, Literal
 
-from numpy.typing import ArrayLike
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 @dataclass(frozen=True)
 class Line:
-    """A curve, points or bars, with an optional band (`low`, `high`). NaN breaks a curve."""
+    """A curve, points or bars, with an optional band (`low`, `high`). NaN breaks a curve.
+
+    `x` may hold names in place of numbers. The bars of one panel stand side by side.
+    """
 
     x: ArrayLike
     y: ArrayLike
@@ -22,7 +29,10 @@ class Line:
     high: ArrayLike | None = None
     style: Literal["solid", "dashed", "dotted", "points", "bars"] = "solid"
     colour: int | Literal["grey", "black"] | None = None
-    """An index into the colour-blind-safe palette. Default: the next one."""
+    """An index into the colour-blind-safe palette: 0 blue, 1 orange, 2 green, 3 vermilion, 4 purple, ...
+
+    Default: the next free one, and the same for one label throughout a figure.
+    """
 
 
 @dataclass(frozen=True)
@@ -52,8 +62,19 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Rule:
+    """A straight line across the whole panel, at `x` or at `y`. It leaves the axes' ranges alone."""
+
+    x: float | None = None
+    y: float | None = None
+    label: str = ""
+    style: Literal["solid", "dashed", "dotted"] = "dotted"
+    colour: int | Literal["grey", "black"] = "grey"
+
+
+@dataclass(frozen=True)
 class Panel:
-    layers: Sequence[Line | Image | Span]
+    layers: Sequence[Line | Image | Span | Rule]
     x_label: str
     y_label: str
     title: str = ""
@@ -63,6 +84,7 @@ class Panel:
     equal_aspect: bool = False
     follows_frames: bool = False
     """In a movie: this panel's lines have one point per frame, and the current one is marked."""
+    log_x: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,8 @@ class Table:
     rows: Sequence[Sequence[Any]]
     """Text, numbers, or None for a value that does not exist."""
     variant: dict[str, str] = field(default_factory=dict)
+    shade: tuple[float, float] | None = None
+    """Tints the floats in the page by value, on the diverging scale between these limits."""
 
 
 @dataclass(frozen=True)
@@ -100,3 +124,13 @@ class Summary:
     warnings: Sequence[str]
     table: Table
     """Short enough for a terminal."""
+
+
+def cell_text(value: Any) -> str:
+    """A table's cell as it is shown: floats to three significant digits, or to whole numbers from 1000."""
+    if value is None or value != value:
+        return "–"
+    if isinstance(value, Integral) or not isinstance(value, Real):
+        return str(value)
+    number = float(value)
+    return f"{number:.0f}" if 999.5 <= abs(number) < 1e6 else f"{number:.3g}"

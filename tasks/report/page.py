@@ -1,0 +1,59 @@
+"""Writes a page that needs nothing but a browser: its styles, scripts and data are all inside it."""
+
+import base64
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...storage.files import write_atomically
+from .cards import Card, by_name, make_card
+from .charts import Figure, Table, cell_text
+from .colours import MISSING, SCALES, scale_colours
+
+ASSETS = Path(__file__).with_name("assets")
+
+
+def write_page(path: Path, title: str, items: Iterable[Figure | Table]) -> None:
+    """A plain page of figures and tables."""
+    cards = [make_card(variants) for variants in by_name(items)]
+    write_atomically(Path(path), render("page.html.j2", blobs_of(cards), title=title, cards=cards))
+
+
+def blobs_of(cards: Iterable[Card]) -> dict[str, str]:
+    return {name: text for card in cards for view in card.views for name, text in view.blobs.items()}
+
+
+def render(template: str, blobs: dict[str, str], **content: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ASSETS),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(cell_text=cell_text, tint=_tint, data_url=data_url)
+    modules = {
+        path.stem: data_url(path.read_bytes(), "text/javascript") for path in sorted(ASSETS.glob("*.js"))
+    }
+    return environment.get_template(template).render(
+        blobs=blobs,
+        modules=modules,
+        colours={"missing": MISSING, "scales": {scale: scale_colours(scale) for scale in SCALES}},
+        plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8"),
+        **content,
+    )
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _tint(value: Any, limits: tuple[float, float] | None) -> str:
+    """A pale colour of the diverging scale, on which dark text stays legible; empty for no tint."""
+    if limits is None or isinstance(value, str | int | None) or value != value:
+        return ""
+    share = min(1.0, max(0.0, (value - limits[0]) / (limits[1] - limits[0])))
+    return scale_colours("diverging")[round(55 + 145 * share)]

@@ -1,0 +1,297 @@
+"""Draws a figure with Matplotlib, as a PNG, a PDF or a GIF movie."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.figure
+import matplotlib.style
+import numpy as np
+import PIL.Image
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import Normalize
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogFormatter, MaxNLocator, NullLocator
+
+from .charts import Figure
+from .colours import MISSING, NAMED, SCALES
+from .layout import BAR_GAP, BAR_ROOM, BAR_WIDTH, LETTER, LINE, Place, arrange, text_height, wrap
+from .scene import Axis, ColourBar, Curve, Grid, Key, Mark, compose, edges
+
+DPI, MOVIE_DPI, FRAME_MILLISECONDS = 200, 100, 140
+_DASHES = {"solid": "-", "dashed": (0, (4, 2)), "dotted": (0, (1, 1.6))}
+_STYLE = {
+    "font.size": 8.5,
+    "axes.titlesize": 8.5,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "axes.linewidth": 0.6,
+    "axes.edgecolor": "#444a52",
+    "axes.formatter.limits": (-3, 4),
+    "axes.formatter.useoffset": False,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "xtick.major.pad": 2.5,
+    "ytick.major.pad": 2,
+    "lines.linewidth": 1.3,
+    "text.parse_math": False,  # a run's name may hold a dollar sign
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+
+
+def draw(figure: Figure, *paths: Path, source: str = "") -> None:
+    """Write `figure` to each path, in the format of its suffix. A still of a movie shows its first frame.
+
+    `source` names the data in a corner.
+    """
+    with house_style():
+        drawing = Drawing(figure, source)
+        for path in sorted(map(Path, paths), key=lambda path: path.suffix == ".gif"):
+            drawing.write_movie(path) if path.suffix == ".gif" else save(drawing.sheet, path)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def save(sheet: matplotlib.figure.Figure, path: Path) -> None:
+    """Equal figures give equal bytes."""
+    if path.suffix == ".pdf":
+        sheet.savefig(path, dpi=DPI, metadata={"CreationDate": None})
+    else:
+        sheet.savefig(path, dpi=DPI, pil_kwargs={"compress_level": 3})
+
+
+class Drawing:
+    """A figure on a Matplotlib `sheet`."""
+
+    def __init__(self, figure: Figure, source: str = "") -> None:
+        self.scene = compose(figure)
+        self.axes: list[Axes] = []
+        self._updates: list[Callable[[int], Any]] = []
+        places, width, height = arrange(self.scene.rows)
+        width = max(width, 4.5)
+        heading = " · ".join([figure.title, *figure.variant.values()])
+        legend_top = 0.12 + 1.2 * text_height(heading, (width - 0.3) / 1.3)
+        keys = self.scene.legend
+        longest = max((len(key.label) for key in keys), default=0)
+        in_one_line = sum(LETTER * len(key.label) + 0.5 for key in keys) < width
+        across = len(keys) if in_one_line else int(width / (LETTER * longest + 0.5))
+        self._top = legend_top + 0.17 * -(-len(keys) // max(1, across)) + 0.03
+        self._size = (width, self._top + height + (LINE if source or self.scene.frame_labels else 0))
+        self.sheet = matplotlib.figure.Figure(figsize=self._size, dpi=DPI)
+        self.canvas = FigureCanvasAgg(self.sheet)
+
+        self._text(0.12, 0.1, wrap(heading, (width - 0.3) / 1.3), va="top", size=10, weight="bold")
+        self._text(width - 0.1, self._size[1] - 0.08, source, ha="right", size=7, color=NAMED["grey"])
+        if keys:
+            corner = (0.06 / width, 1 - (legend_top - 0.06) / self._size[1])
+            options = {"ncols": max(1, across), "columnspacing": 1.4, "labelspacing": 0.35, "borderpad": 0.1}
+            self.sheet.legend(*_legend(keys), loc="upper left", bbox_to_anchor=corner, **options)
+        self._clock = self._text(0.12, self._size[1] - 0.08, "".join(self.scene.frame_labels[:1]), size=8)
+        for place in places:
+            self._panel(place)
+
+    def write_movie(self, path: Path) -> None:
+        """The axes and text are drawn once, and each frame over them."""
+        self.sheet.set_dpi(MOVIE_DPI)
+        moving: list[Artist] = [self._clock]
+        for axes in self.axes:
+            inside = [*axes.images, *axes.collections, *axes.patches, *axes.lines, *axes.spines.values()]
+            moving += sorted(inside, key=Artist.get_zorder)
+        for artist in moving:
+            artist.set_animated(True)
+        self.canvas.draw()
+        background = self.canvas.copy_from_bbox(self.sheet.bbox)
+        frames = []
+        for frame, label in enumerate(self.scene.frame_labels or [""]):
+            self._clock.set_text(label)
+            for update in self._updates:
+                update(frame)
+            self.canvas.restore_region(background)
+            for artist in moving:
+                self.sheet.draw_artist(artist)
+            picture = PIL.Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")
+            frames.append(
+                picture.quantize(palette=frames[0] if frames else None, dither=PIL.Image.Dither.NONE)
+            )
+        options = {"duration": FRAME_MILLISECONDS, "loop": 0, "optimize": False}
+        frames[0].save(path, save_all=True, append_images=frames[1:], **options)
+
+    def _text(self, left: float, top: float, text: str, **options: Any) -> Any:
+        return self.sheet.text(left / self._size[0], 1 - top / self._size[1], text, **options)
+
+    def _add_axes(self, left: float, place: Place, width: float) -> Axes:
+        wide, high = self._size
+        bottom = high - self._top - place.top - place.height
+        return self.sheet.add_axes((left / wide, bottom / high, width / wide, place.height / high))
+
+    def _panel(self, place: Place) -> None:
+        plot = place.plot
+        axes = self._add_axes(place.left, place, place.width)
+        self.axes.append(axes)
+        axes.set_autoscale_on(False)
+        for grid in plot.grids:
+            self._grid(axes, grid)
+        for mark in plot.marks:
+            _mark(axes, mark)
+        for curve in plot.curves:
+            _curve(axes, curve)
+            if plot.follows_frames and len(curve.x) == len(self.scene.frame_labels):
+                (dot,) = axes.plot(curve.x[:1], curve.y[:1], "o", color=curve.key.colour, mec="white", ms=6)
+                self._updates.append(lambda at, dot=dot, c=curve: dot.set_data([c.x[at]], [c.y[at]]))
+        _frame(axes, place)
+        if plot.keys and not self.scene.legend:
+            axes.legend(*_legend(plot.keys), fontsize=7, frameon=True, edgecolor="none", labelspacing=0.25)
+        for index, bar in enumerate(place.bars):
+            left = place.left + place.width + BAR_GAP + index * BAR_ROOM
+            _colour_bar(self._add_axes(left, place, BAR_WIDTH), bar, place.height)
+
+    def _grid(self, axes: Axes, grid: Grid) -> None:
+        colours = mpl.colormaps[SCALES[grid.bar.scale]].with_extremes(bad=MISSING)
+        norm = Normalize(*grid.bar.limits)
+
+        def painted(frame: int) -> np.ndarray:
+            return colours(norm(grid.values[min(frame, len(grid.values) - 1)]), bytes=not grid.curved)
+
+        if grid.curved:
+            cells = PolyCollection(list(np.stack([grid.x, grid.y], -1).reshape(-1, 4, 2)), linewidths=0.25)
+            cells.set_rasterized(True)
+            axes.add_collection(cells, autolim=False)
+
+            def update(frame: int) -> None:
+                cells.set_color(painted(frame).reshape(-1, 4))
+
+            update(0)
+        else:
+            x, y = edges(grid.x), edges(grid.y)
+            if all(np.allclose(np.diff(edge), edge[1] - edge[0], rtol=1e-3, atol=0) for edge in (x, y)):
+                extent = (x[0], x[-1], y[0], y[-1])
+                image = axes.imshow(
+                    painted(0), extent=extent, origin="lower", aspect="auto", interpolation="none"
+                )
+
+                def update(frame: int) -> None:
+                    image.set_data(painted(frame))
+            else:
+                mesh = axes.pcolormesh(x, y, painted(0) / 255, rasterized=True)
+
+                def update(frame: int) -> None:
+                    mesh.set_array(painted(frame) / 255)
+
+        if len(grid.values) > 1:
+            self._updates.append(update)
+
+
+def _legend(keys: list[Key]) -> tuple[list[Artist], list[str]]:
+    def handle(key: Key) -> Artist:
+        if key.style in ("bars", "span"):
+            return Patch(color=key.colour, alpha=0.25 if key.style == "span" else 1, linewidth=0)
+        return Line2D([], [], **_stroke(key))
+
+    return [handle(key) for key in keys], [key.label for key in keys]
+
+
+def _stroke(key: Key) -> dict[str, Any]:
+    if key.style == "points":
+        return {"color": key.colour, "linestyle": "none", "marker": "o", "markersize": 3, "mew": 0}
+    return {"color": key.colour, "linestyle": _DASHES[key.style]}
+
+
+def _mark(axes: Axes, mark: Mark) -> None:
+    if mark.key.style == "span":
+        axes.axvspan(mark.start, mark.end, color=mark.key.colour, alpha=0.25, linewidth=0)
+    else:
+        (axes.axvline if mark.axis == "x" else axes.axhline)(mark.start, linewidth=0.9, **_stroke(mark.key))
+
+
+def _curve(axes: Axes, curve: Curve) -> None:
+    key, x = curve.key, curve.x + curve.offset
+    if key.style == "bars":
+        known = np.isfinite(curve.y)
+        axes.bar(x[known], curve.y[known], curve.width * 0.92, color=key.colour, linewidth=0)
+    else:
+        known = np.pad(np.isfinite(curve.y), 1)
+        alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line would not show these
+        dots = {"marker": "o", "markersize": 2.5, "markevery": alone} if alone.any() else {}
+        axes.plot(x, curve.y, **(_stroke(key) if key.style == "points" else _stroke(key) | dots))
+    if curve.low is None or curve.high is None:
+        return
+    if key.style in ("bars", "points"):
+        axes.vlines(x, curve.low, curve.high, NAMED["black"] if curve.width else key.colour, linewidth=0.8)
+    else:
+        axes.fill_between(x, curve.low, curve.high, color=key.colour, alpha=0.2, linewidth=0)
+
+
+def _ticks(drawn: Any, axis: Axis, inches: float, per_inch: float) -> None:
+    if axis.names:
+        drawn.set_ticks(range(len(axis.names)), axis.names)
+    elif axis.log:
+        drawn.set_major_formatter(_LogLabels())
+        drawn.set_minor_locator(NullLocator())
+        if max(axis.range) < 30 * min(axis.range):
+            drawn.get_major_locator().set_params(subs=(1, 2, 5))
+    else:
+        drawn.set_major_locator(
+            MaxNLocator(max(3, round(inches * per_inch)), steps=[1, 2, 5, 10], min_n_ticks=3)
+        )
+
+
+class _LogLabels(LogFormatter):
+    """Plain text, as the usual labels of a logarithmic axis are markup."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}"
+
+
+def _frame(axes: Axes, place: Place) -> None:
+    """Ticks, labels and title. Giving their positions spares Matplotlib from measuring the ticks."""
+    plot, width, height = place.plot, place.width, place.height
+    if plot.x.log:
+        axes.set_xscale("log")
+    if plot.y.log:
+        axes.set_yscale("log")
+    _ticks(axes.xaxis, plot.x, width, 1.8)
+    _ticks(axes.yaxis, plot.y, height, 2.6)
+    if place.slanted:
+        axes.set_xticklabels(plot.x.names, rotation=35, ha="right", rotation_mode="anchor")
+    elif plot.x.names:
+        axes.set_xticklabels([wrap(name, width / len(plot.x.names)) for name in plot.x.names])
+    axes.set(xlim=plot.x.range, ylim=plot.y.range)
+    axes.set_title(wrap(plot.title, width + 0.15), y=1, pad=4)
+    axes.set_xlabel(wrap(plot.x.label, width + 0.15))
+    axes.xaxis.set_label_coords(0.5, -place.x_room / height)
+    label = wrap(plot.y.label, height + 0.3) if place.y_room else ""
+    axes.set_ylabel(label)
+    axes.yaxis.set_label_coords(-(place.y_room - 0.14 - LINE * len(label.splitlines())) / width, 0.5)
+    if not place.y_room:
+        axes.tick_params(labelleft=False)
+    if not plot.grids or plot.equal_aspect:
+        axes.spines[["top", "right"]].set_visible(False)
+
+
+def _colour_bar(axes: Axes, bar: ColourBar, height: float) -> None:
+    ramp = mpl.colormaps[SCALES[bar.scale]](np.linspace(0, 1, 256)[:, None], bytes=True)
+    axes.imshow(ramp, extent=(0, 1, *bar.limits), origin="lower", aspect="auto", interpolation="none")
+    axes.xaxis.set_visible(False)
+    axes.yaxis.tick_right()
+    axes.yaxis.set_label_position("right")
+    axes.yaxis.set_offset_position("left")
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.set_title("", y=1)
+    axes.set_ylabel(wrap(bar.label, height + 0.4), size=8)
+    axes.yaxis.set_label_coords(1 + 0.42 / BAR_WIDTH, 0.5)
