@@ -47,7 +47,7 @@ class MarfeProfile(Settings):
     """A pixel is bright from this fraction of full scale."""
 
     opening: Annotated[int, Field(ge=1, le=31)] = 3
-    """Side of the square, in pixels, that a bright patch must contain."""
+    """Side of the square, an odd number of pixels, that a bright patch must contain."""
 
     min_area: Fraction = 0.01
     """The bright fraction of all three regions above which a frame gets the first label."""
@@ -80,7 +80,9 @@ class MarfeProfile(Settings):
     """A fixed minor radius for the Greenwald fraction, in place of the `minor_radius` signal."""
 
     @model_validator(mode="after")
-    def _regions_lie_in_the_frame(self) -> Self:
+    def _fits_the_frame(self) -> Self:
+        if self.opening % 2 == 0:
+            raise ValueError("opening must be an odd number of pixels")
         width, height = self.frame_size
         for name in REGIONS:
             for x, y in getattr(self.regions, name):

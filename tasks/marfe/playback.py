@@ -1,0 +1,44 @@
+"""A recorded shot as the cycles in which it would have arrived."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ...storage.camera import Recording
+from ...storage.errors import InputError
+from ...storage.shots.marfe_profile import MarfeProfile
+from .observer import TIME_TOLERANCE, Cycle
+
+MAX_CYCLES = 2_000_000
+
+Series = tuple[np.ndarray, np.ndarray]
+"""Rising times in seconds, and the values at them."""
+
+
+def latest(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """The position of the last of `times` at or before each moment; -1 where there is none."""
+    return np.searchsorted(times, moments + TIME_TOLERANCE, "right") - 1
+
+
+def play(recording: Recording, signals: Mapping[str, Series], camera: MarfeProfile) -> Iterator[Cycle]:
+    """One cycle for each `cycle_ms` of the recording, with its newest frame, if any, and latest samples."""
+    frame_times, step = recording.times(camera), camera.cycle_ms / 1e3
+    first, last = np.ceil((frame_times[[0, -1]] - TIME_TOLERANCE) / step).astype(int)
+    if last - first >= MAX_CYCLES:
+        raise InputError(
+            f"{recording.path} spans {last - first + 1:,} cycles, over the limit of {MAX_CYCLES:,}. "
+            "Check its times, or raise cycle_ms."
+        )
+    moments = np.arange(first, last + 1) * step
+    newest = latest(frame_times, moments)
+    arrives = np.diff(newest, prepend=-1) > 0
+    frames = recording.read(newest[arrives].tolist())
+    samples = {}
+    for name, (times, values) in signals.items():
+        measured = np.isfinite(values)
+        padded = np.append([[-np.inf], [np.nan]], [times[measured], values[measured]], axis=1)
+        samples[name] = padded[:, latest(padded[0], moments)].T.tolist()
+    for index, time in enumerate(moments.tolist()):
+        frame = next(frames) if arrives[index] else None
+        held = {name: series[index] for name, series in samples.items()}
+        yield Cycle(time, frame, held, float(frame_times[newest[index]]))
