@@ -1,5 +1,6 @@
 """Safe writing: whole files or none, one writer per output, and never over someone else's files."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from .errors import InputError
 
 RESULTS_MARKER = ".filament-tracer"
 MANIFEST = ".manifest.json"
+_LOCKS_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)  # 524: Cray DVS, as at NERSC
 
 
 @contextmanager
@@ -35,11 +37,15 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 @contextmanager
 def exclusive(path: Path, wait: float = 0) -> Iterator[None]:
     """Hold the right to write `path`. The operating system releases it when the process dies."""
-    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=wait)
+    lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=wait, fallback_to_soft=False)
     try:
         lock.acquire()
     except Timeout:
         raise BusyError(f"Another command is writing {path}. Wait for it, or choose another --out.") from None
+    except OSError as error:
+        if error.errno not in _LOCKS_UNSUPPORTED:
+            raise
+        raise InputError(f"{path} is on a file system without locks. Put --out on scratch space.") from None
     try:
         yield
     finally:

@@ -10,6 +10,8 @@ from typing import Any, Literal
 import numpy as np
 from array_api_compat import array_namespace, is_cupy_array
 
+from ..storage.errors import InputError
+
 __all__ = ["Array", "Device", "array_namespace", "block_bytes", "to_device", "to_host"]
 
 Array = Any
@@ -19,8 +21,15 @@ _LIBRARIES = {"cpu": "numpy", "cuda": "cupy", "strict": "array_api_strict"}
 _HOST_BLOCK_BYTES = 2**28
 
 
+def _library(device: Device) -> Any:
+    try:
+        return import_module(_LIBRARIES[device])
+    except ModuleNotFoundError as error:
+        raise InputError(f"Computing on a GPU needs CuPy ({error}). Install the gpu extra.") from None
+
+
 def to_device(array: Any, device: Device) -> Array:
-    return import_module(_LIBRARIES[device]).asarray(array)
+    return _library(device).asarray(array)
 
 
 def to_host(array: Array) -> np.ndarray:
@@ -32,5 +41,5 @@ def to_host(array: Array) -> np.ndarray:
 def block_bytes(device: Device) -> int:
     """How much input one block of work may hold, leaving room for its temporaries."""
     if device == "cuda":
-        return import_module("cupy").cuda.Device().mem_info[1] // 16
+        return _library(device).cuda.Device().mem_info[1] // 16
     return _HOST_BLOCK_BYTES

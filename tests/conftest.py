@@ -7,6 +7,16 @@ import pytest
 from filament_tracer.flows import connect
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_state(tmp_path_factory):
+    """Keeps tests out of the user's ledger, Prefect profile and server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("FILAMENT_TRACER_LEDGER", "PREFECT_HOME"):
+            patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
+        patch.delenv("PREFECT_API_URL", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder that holds `hermes/` and `mast/`."""

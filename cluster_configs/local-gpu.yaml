@@ -1,0 +1,4 @@
+# This machine, with one worker on each visible GPU.
+kind: local
+gpu:
+  workers:  # default: one per GPU
