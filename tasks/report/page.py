@@ -1,6 +1,7 @@
 """Writes a page that needs nothing but a browser: its styles, scripts and data are all inside it."""
 
 import base64
+import shlex
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
@@ -34,7 +35,9 @@ def render(template: str, blobs: dict[str, str], **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(cell_text=cell_text, tint=_tint, data_url=data_url)
+    environment.filters.update(
+        cell_text=cell_text, tint=_tint, data_url=data_url, quoted=_quoted, setting=_setting
+    )
     modules = {
         path.stem: data_url(path.read_bytes(), "text/javascript") for path in sorted(ASSETS.glob("*.js"))
     }
@@ -57,3 +60,13 @@ def _tint(value: Any, limits: tuple[float, float] | None) -> str:
         return ""
     share = min(1.0, max(0.0, (value - limits[0]) / (limits[1] - limits[0])))
     return scale_colours("diverging")[round(55 + 145 * share)]
+
+
+def _quoted(path: Path) -> str:
+    return shlex.quote(str(path))
+
+
+def _setting(value: Any) -> str:
+    return (
+        ", ".join(map(str, value)) if isinstance(value, list) else "default" if value is None else str(value)
+    )

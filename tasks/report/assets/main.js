@@ -1,6 +1,7 @@
 // Starts the page: its cards, tabs and run selector.
 
 import { startCard } from "card";
+import { startTorus } from "torus";
 
 const all = (selector) => [...document.querySelectorAll(selector)];
 const tabs = all("[role=tab]");
@@ -50,3 +51,4 @@ runs?.addEventListener("change", showRun);
 addEventListener("hashchange", followAddress);
 followAddress();
 all(".card:has(.view)").forEach(startCard);
+all("[data-torus]").forEach(startTorus);

@@ -1,0 +1,56 @@
+"""Puts report.html together from the runs' results and their cards."""
+
+import platform
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from typing import Any
+
+from .cards import Card, fit
+from .page import blobs_of, render
+from .results import Results
+from .torus.view import TorusView
+
+_LIBRARIES = ("filament-tracer", "numpy", "scipy", "xarray", "zarr", "dask", "matplotlib", "plotly")
+_TAG_OVERHEAD = 1.01
+
+
+@dataclass
+class Part:
+    """What the page shows of one run or, without `results`, of all runs together."""
+
+    label: str
+    results: Results | None = None
+    cards: list[tuple[str, Card]] = field(default_factory=list)
+    """Each with the kind of store that it is from."""
+    torus: TorusView | None = None
+
+    def of(self, kind: str) -> list[Card]:
+        return [card for origin, card in self.cards if origin == kind]
+
+
+def report_html(parts: list[Part], megabytes: float) -> str:
+    """The page, with as many variants of figures as fit in `megabytes`."""
+    toruses = [part.torus for part in parts if part.torus]
+    affordable = len(toruses)
+    while sum(torus.size for torus in toruses[:affordable]) > 0.3 * megabytes * 1e6:
+        affordable -= 1
+    kept = toruses[: max(1, affordable)]
+    parts = [replace(part, torus=part.torus if part.torus in kept else None) for part in parts]
+    torus_blobs = {name: text for torus in kept for name, text in torus.blobs.items()}
+
+    room = megabytes * 1e6 - len(_render(parts, torus_blobs).encode())
+    cards = fit([card for part in parts for _, card in part.cards], room / _TAG_OVERHEAD)
+    fitted = iter(cards)
+    parts = [replace(part, cards=[(kind, next(fitted)) for kind, _ in part.cards]) for part in parts]
+    return _render(parts, blobs_of(cards) | torus_blobs)
+
+
+def _render(parts: list[Part], blobs: dict[str, str]) -> str:
+    runs = [part for part in parts if part.results]
+    content: dict[str, Any] = {
+        "title": runs[0].label if len(runs) == 1 else f"{len(runs)} runs compared",
+        "runs": runs,
+        "together": next((part for part in parts if not part.results), Part("")),
+        "versions": {name: version(name) for name in _LIBRARIES} | {"Python": platform.python_version()},
+    }
+    return render("report.html.j2", blobs, **content)
