@@ -38,7 +38,7 @@ class Recording:
     def times(self, camera: MarfeProfile) -> np.ndarray:
         """Seconds. A video's own frame rate is never used: it is the rate of playback."""
         times, origin = self.own_times, str(self.path)
-        if times is None and (table := _times_file(self.path)):
+        if times is None and (table := times_file(self.path)):
             times, origin = seconds_column(read_table(table, TIME_NAMES)), str(table)
         if times is None:
             if camera.first_frame_ms is None:
@@ -77,7 +77,7 @@ def _stem(path: Path) -> str:
     return path.name if path.is_dir() else path.stem
 
 
-def _times_file(path: Path) -> Path | None:
+def times_file(path: Path) -> Path | None:
     candidates = (path.with_name(f"{_stem(path)}.times.csv"), path / "times.csv")
     return next((candidate for candidate in candidates if candidate.is_file()), None)
 

@@ -1,6 +1,6 @@
 """The `marfe:` section of a machine profile: one camera's regions, thresholds and timing."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -76,8 +76,14 @@ class MarfeProfile(Settings):
     min_current_ka: PositiveFloat = 50
     """Below this current there is no plasma to observe."""
 
+    density: Literal["core_density", "line_density"] = "core_density"
+    """The signal taken as n_e, and used in the Greenwald fraction."""
+
     minor_radius_m: PositiveFloat | None = None
     """A fixed minor radius for the Greenwald fraction, in place of the `minor_radius` signal."""
+
+    synthetic: bool = False
+    """Marks every result as synthetic."""
 
     @model_validator(mode="after")
     def _fits_the_frame(self) -> Self:

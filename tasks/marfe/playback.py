@@ -7,6 +7,7 @@ import numpy as np
 from ...storage.camera import Recording
 from ...storage.errors import InputError
 from ...storage.shots.marfe_profile import MarfeProfile
+from ...storage.shots.shot import Shot
 from .observer import TIME_TOLERANCE, Cycle
 
 MAX_CYCLES = 2_000_000
@@ -18,6 +19,22 @@ Series = tuple[np.ndarray, np.ndarray]
 def latest(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """The position of the last of `times` at or before each moment; -1 where there is none."""
     return np.searchsorted(times, moments + TIME_TOLERANCE, "right") - 1
+
+
+def shot_signals(shot: Shot, camera: MarfeProfile) -> dict[str, Series]:
+    """The first channel of each signal, unscreened: screening judges a sample by those after it."""
+    names = {"current": "plasma_current", "density": camera.density, "temperature": "core_temperature"}
+    if camera.minor_radius_m is None:
+        names["minor_radius"] = "minor_radius"
+    signals = {}
+    for role, name in names.items():
+        if (signal := shot.raw(name)) is None:
+            other = {"density": ", or set marfe.density", "minor_radius": ", or set marfe.minor_radius_m"}
+            raise InputError(
+                f"{shot.path} has no {name}. Map it under `signals` in the profile{other.get(role, '')}."
+            )
+        signals[role] = (signal.time, signal.values[0])
+    return signals
 
 
 def play(recording: Recording, signals: Mapping[str, Series], camera: MarfeProfile) -> Iterator[Cycle]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...storage.settings import Settings
+from ...storage.settings import CommaList, Settings
 
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
@@ -16,6 +16,11 @@ class ExampleSettings(Settings):
 
     seed: Seed = 0
     """Each seed gives other shots, under other numbers."""
+
+
+class PreviewSettings(Settings):
+    show: Annotated[CommaList[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=12)] | None = None
+    """The frames to draw, counted from 0. Default: six, with the brightest and the first flash among them."""
 
 
 class CameraSettings(Settings):

@@ -38,15 +38,16 @@ class SyntheticShot:
         return self.time[~self.dropped]
 
 
-def camera_section(scale_x: int = 1, scale_y: int = 1) -> dict[str, Any]:
-    """The profile's `marfe:` section for these frames, optionally enlarged."""
-    left, right = COLUMN.start * scale_x, COLUMN.stop * scale_x - 1
+def camera_section(size: tuple[int, int] = (WIDTH, HEIGHT)) -> dict[str, Any]:
+    """The profile's `marfe:` section for these frames, or for them stretched to another width and height."""
+    scale_x, scale_y = size[0] / WIDTH, size[1] / HEIGHT
+    left, right = round(COLUMN.start * scale_x), round(COLUMN.stop * scale_x) - 1
     edges = np.linspace(TOP * scale_y, BOTTOM * scale_y, 4).astype(int).tolist()
     regions = {
         name: [[left, top], [right, top], [right, bottom - 1], [left, bottom - 1]]
         for name, top, bottom in zip(("upper", "middle", "lower"), edges, edges[1:], strict=False)
     }
-    return {"frame_size": [WIDTH * scale_x, HEIGHT * scale_y], "frame_rate_hz": 1000, "regions": regions}
+    return {"frame_size": list(size), "frame_rate_hz": 1000, "regions": regions, "synthetic": True}
 
 
 def _wander(random: np.random.Generator, memory_ms: float) -> np.ndarray:
