@@ -74,10 +74,18 @@ def _write(folder: Path, entry: Entry) -> None:
     write_atomically(folder / entry.name, json.dumps(asdict(entry)))
 
 
+def _read(*ledgers: Path) -> list[Entry]:
+    files = {path.name: path for ledger in ledgers for path in ledger.glob("[0-9]*T*.json")}
+    return [Entry(**json.loads(files[name].read_bytes())) for name in sorted(files)]
+
+
+def own_entries(out: Path) -> list[Entry]:
+    """Those recorded for one results folder, oldest first."""
+    return _read(out / LOCAL_LEDGER)
+
+
 def uses_of(marks: Iterable[str], results_folders: Iterable[Path]) -> list[Entry]:
     """The entries, oldest first, that held out any of these frames."""
-    ledgers = [user_ledger(), *(folder / LOCAL_LEDGER for folder in results_folders)]
-    files = {path.name: path for ledger in ledgers for path in ledger.glob("[0-9]*T*.json")}
-    entries = (Entry(**json.loads(files[name].read_bytes())) for name in sorted(files))
     wanted = set(marks)
+    entries = _read(user_ledger(), *(folder / LOCAL_LEDGER for folder in results_folders))
     return [entry for entry in entries if not wanted.isdisjoint(entry.marks)]

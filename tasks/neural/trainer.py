@@ -19,6 +19,7 @@ import torch
 from torch import Tensor, nn
 
 from ...storage.errors import InputError
+from .requirement import TrainingError
 from .weights import load_tensors, save_tensors
 
 Loss = Callable[[nn.Module, np.ndarray, np.random.Generator], Tensor]
@@ -26,10 +27,6 @@ Loss = Callable[[nn.Module, np.ndarray, np.random.Generator], Tensor]
 
 WARM_UP = 0.1
 _GLOBAL_GENERATOR = threading.RLock()
-
-
-class TrainingError(InputError):
-    """The loss stopped being finite, or memory ran out."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +72,8 @@ class History:
     best_check: int = 0
     loss_since_check: float = 0.0
     finished: bool = False
+    check_seconds: float = 0.0
+    """How long the latest validation took."""
 
 
 @contextmanager
@@ -107,7 +106,7 @@ def train(
 
     With `validate` (lower is better; called without gradients) the model ends with its best weights.
     If the steps do not fit in `seconds_left()`, the rest of the schedule is squeezed into those that do.
-    Training resumes from `checkpoint` where that exists. `watch` is called after every step.
+    Training resumes from `checkpoint` where that exists. `watch` is called first, and after every step.
     """
     state = _State(model, recipe, validate)
     if checkpoint and checkpoint.exists():
@@ -116,6 +115,7 @@ def train(
     with _named_memory_errors(recipe):
         if not history.steps:
             state.check()
+        watch(history)
         while not history.finished:
             steps_left = min(recipe.steps - history.step, pace.steps_within(seconds_left()))
             if steps_left >= 1:
@@ -190,8 +190,10 @@ class _State:
         history.loss_since_check = 0.0
         if not self.validate:
             return
+        start = time.monotonic()
         with torch.no_grad():
             value = self._finite(float(self.validate(self.model.eval())), "validation")
+        history.check_seconds = time.monotonic() - start
         self.model.train()
         if value < min(history.validation_loss, default=math.inf):
             history.best_check = len(history.validation_loss)

@@ -59,9 +59,9 @@ def test_resuming_is_identical_to_never_stopping(tmp_path):
         fit(checkpoint=tmp_path / "state", checkpoint_every=0, watch=interrupt)
     steps = []
     resumed, history = fit(checkpoint=tmp_path / "state", watch=lambda history: steps.append(history.step))
-    assert steps[0] == 18
+    assert steps[0] == 17
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
-    np.testing.assert_equal(vars(history), vars(expected))
+    np.testing.assert_equal(*(vars(replace(h, check_seconds=0)) for h in (history, expected)))
 
 
 @pytest.mark.parametrize("slowdown", [1, 3])
