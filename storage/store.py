@@ -231,3 +231,14 @@ def store_writer(path: str | os.PathLike[str], provenance: Provenance) -> Iterat
         for stale in set(_unfinished(path)) - {writer._staging, writer._scratch}:
             shutil.rmtree(stale, ignore_errors=True)
         yield writer
+
+
+def remove_store(path: Path, kind: str) -> None:
+    """Delete an outdated result store, which first stops being visible under its name."""
+    if not store_exists(path):
+        return
+    with store_writer(path, Provenance(kind, {}, "")) as writer:
+        if writer.existing:
+            outdated = _beside(writer.path, "partial-removed")
+            writer.path.rename(outdated)
+            shutil.rmtree(outdated)

@@ -75,6 +75,10 @@ class Pools:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release every pool. Stages that are still running then fail."""
         with self._lock, ExitStack() as stack:
             self._closed = True
             for name in list(self._open):

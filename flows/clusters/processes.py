@@ -51,8 +51,11 @@ def shared_folder(config: ClusterConfig) -> Path:
 
 def worker_environment() -> dict[str, str]:
     """With this process's import path, workers find a model that a user keeps beside their script."""
+    folders = [
+        Path(entry).resolve() for entry in sys.path if not entry.startswith((sys.prefix, sys.base_prefix))
+    ]
     return scheduler.ONE_THREAD | {
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).resolve()) for entry in sys.path)
+        "PYTHONPATH": os.pathsep.join(str(path) for path in folders if path.is_dir())
     }
 
 
