@@ -16,36 +16,78 @@ PENALTIES = np.logspace(-4, 3, 15)
 """In units of the mean eigenvalue of the Gram matrix of the samples that fit."""
 
 
-@dataclass(frozen=True)
-class RidgeFit:
-    weights: Array
-    """(..., input, output)."""
-    penalty: Array
-    """(..., group)."""
-    validation_gain: Array
-    """(..., group): how far the chosen penalty lowered the validation samples' squared error."""
+def _is_complex(array: Array) -> bool:
+    return array_namespace(array).isdtype(array.dtype, "complex floating")
 
 
-def adjoint(matrix: Array) -> Array:
-    xp = array_namespace(matrix)
-    return xp.conj(matrix).mT if xp.isdtype(matrix.dtype, "complex floating") else matrix.mT
+def _conjugate(array: Array) -> Array:
+    return array_namespace(array).conj(array) if _is_complex(array) else array
 
 
 def _real(array: Array) -> Array:
-    xp = array_namespace(array)
-    return xp.real(array) if xp.isdtype(array.dtype, "complex floating") else array
+    return array_namespace(array).real(array) if _is_complex(array) else array
 
 
-def _decompose(gram: Array) -> tuple[Array, Array]:
-    xp = array_namespace(gram)
-    values, vectors = xp.linalg.eigh(gram)
-    return xp.clip(values, min=0.0), vectors
+def adjoint(matrix: Array) -> Array:
+    return _conjugate(matrix).mT
 
 
 def _grouped(matrix: Array, groups: int) -> Array:
     """(..., input, group × column) as (..., group, input, column)."""
     xp = array_namespace(matrix)
     return xp.moveaxis(xp.reshape(matrix, (*matrix.shape[:-1], groups, -1)), -2, -3)
+
+
+class Factorisation:
+    """A Gram matrix XᴴX as its eigenvectors and eigenvalues, the latter in units of their mean.
+
+    A filter (..., input) scales each eigenvector's coefficient; ridge's is 1 / (eigenvalue + penalty).
+    """
+
+    def __init__(self, gram: Array) -> None:
+        xp = array_namespace(gram)
+        values, self.vectors = xp.linalg.eigh(gram)
+        mean = xp.mean(values, axis=-1, keepdims=True)
+        self.unit = xp.where(mean > 1e-20, mean, xp.ones_like(mean))
+        self.values = xp.clip(values / self.unit, min=0.0)
+        self.rotation = adjoint(self.vectors) * (1 / self.unit[..., None])
+
+    def filters(self, penalties: Array) -> Array:
+        """(..., penalty, input), for penalties (..., penalty) in units of the mean eigenvalue."""
+        return 1 / (self.values[..., None, :] + penalties[..., None])
+
+    def weights(self, cross: Array, filters: Array) -> Array:
+        """(..., input, output), from XᴴY and one filter for each group of outputs."""
+        xp = array_namespace(cross)
+        rotated = xp.reshape(self.rotation @ cross, (*cross.shape[:-1], filters.shape[-2], -1))
+        return self.vectors @ xp.reshape(rotated * filters.mT[..., None], cross.shape)
+
+
+class Validation:
+    """Scores fits on other samples, from those samples' moments alone."""
+
+    def __init__(self, fit: Factorisation, gram: Array, filters: Array) -> None:
+        self.fit = fit
+        self.gram = (fit.rotation @ gram @ fit.vectors)[..., None, :, :]
+        self.filters = filters[..., None, :, :]
+
+    def sums(self, fitted_cross: Array, cross: Array, groups: int) -> tuple[Array, Array]:
+        """For each filter's prediction p: Σyp as (..., group, filter), and Σpp′ as (..., group, filter, filter)."""
+        xp = array_namespace(cross)
+        fitted, wanted = (_grouped(self.fit.rotation @ matrix, groups) for matrix in (fitted_cross, cross))
+        overlap = (self.filters @ _real(xp.vecdot(fitted, wanted))[..., None])[..., 0]
+        power = self.filters @ _real(self.gram * (_conjugate(fitted) @ fitted.mT)) @ self.filters.mT
+        return overlap * self.fit.unit[..., None], power * self.fit.unit[..., None, None]
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    weights: Array
+    """(..., input, output)."""
+    penalty: Array
+    """(..., group), as added to the Gram matrix's diagonal."""
+    validation_gain: Array
+    """(..., group): how far the chosen penalty lowered the validation samples' squared error."""
 
 
 def fit_ridge(
@@ -70,29 +112,16 @@ def fit_ridge(
         return fit, validation, fit + gap + validation
 
     gram_fit, gram_validation, gram = moments(inputs)
-    values, vectors = _decompose(gram_fit)
-    unit = xp.mean(values, axis=-1, keepdims=True)
-    penalties = xp.where(unit > 0, unit, xp.ones_like(unit)) * xp.asarray(PENALTIES, dtype=values.dtype)
-    # Weights below are in units of the mean eigenvalue, so that faint modes cannot overflow.
-    unit = penalties[..., :1, None] / float(PENALTIES[0])
-    filters = (unit / (values[..., None, :] + penalties[..., None]))[..., None, :, :]
-    rotation = adjoint(vectors) / unit
-    validation_gram = (rotation @ gram_validation @ vectors)[..., None, :, :]
-    final_values, final_vectors = _decompose(gram)
-
+    inner, final = Factorisation(gram_fit), Factorisation(gram)
+    penalties = xp.asarray(PENALTIES, dtype=inner.values.dtype)
+    validation = Validation(inner, gram_validation, inner.filters(penalties))
     for output in outputs:
         cross_fit, cross_validation, cross = moments(output)
-        fitted = _grouped(rotation @ cross_fit, groups)
-        conjugate = adjoint(fitted).mT
-        wanted = _grouped(rotation @ cross_validation, groups)
-        overlap = (filters @ xp.sum(_real(conjugate * wanted), axis=-1, keepdims=True))[..., 0]
-        power = xp.sum((filters @ _real(validation_gram * (conjugate @ fitted.mT))) * filters, axis=-1)
+        overlap, power = validation.sums(cross_fit, cross_validation, groups)
+        power = xp.linalg.diagonal(power)
         gain = 2 * overlap - power
         merit = gain if criterion == "error" else overlap / xp.sqrt(xp.clip(power, min=1e-30))
-        chosen = xp.astype(xp.argmax(merit, axis=-1)[..., None] == xp.arange(len(PENALTIES)), values.dtype)
-        penalty = xp.sum(chosen * penalties[..., None, :], axis=-1)
-        shrinkage = (
-            final_values[..., None] + xp.repeat(penalty, cross.shape[-1] // groups, axis=-1)[..., None, :]
-        )
-        weights = final_vectors @ ((adjoint(final_vectors) @ cross) * (1 / shrinkage))
-        yield RidgeFit(weights, penalty, xp.sum(chosen * gain, axis=-1) * unit[..., 0])
+        chosen = xp.astype(xp.argmax(merit, axis=-1)[..., None] == xp.arange(len(PENALTIES)), gain.dtype)
+        penalty = (chosen @ penalties) * inner.unit
+        weights = final.weights(cross, final.filters(penalty / final.unit))
+        yield RidgeFit(weights, penalty, xp.sum(chosen * gain, axis=-1))
