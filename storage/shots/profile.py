@@ -71,6 +71,14 @@ class Profile(Settings):
     window: thresholds.Window
     selection: thresholds.Selection
     screening: thresholds.Screening
+    elm: thresholds.Elm
+    peak_rule: thresholds.PeakRule
+    confinement: thresholds.Confinement
+    sawtooth: thresholds.Sawtooth
+    tearing: thresholds.Tearing
+    ae: thresholds.Alfven
+    rwm: thresholds.WallMode
+    detachment: thresholds.Detachment
     marfe: MarfeProfile | None = None
 
     @property
@@ -135,18 +143,20 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in MACHINES.glob("*.yaml"))
 
 
-def _shipped_name(name: str) -> str | None:
+def shipped_path(name: str) -> Path | None:
+    """A shipped profile's file, whatever the case and punctuation of its name."""
+
     def letters(text: str) -> str:
         return "".join(filter(str.isalnum, text.lower()))
 
-    return next((known for known in shipped_names() if letters(known) == letters(name)), None)
+    return next((path for path in MACHINES.glob("*.yaml") if letters(path.stem) == letters(name)), None)
 
 
 @cache
 def _shipped(name: str) -> dict[str, Any]:
-    if (known := _shipped_name(name)) is None:
+    if (path := shipped_path(name)) is None:
         raise ValueError(f"based_on must be one of {', '.join(shipped_names())}")
-    return load_yaml(MACHINES / f"{known}.yaml", RootModel[dict[str, Any]]).root
+    return load_yaml(path, RootModel[dict[str, Any]]).root
 
 
 def load_profile(machine: str | os.PathLike[str] | Profile) -> Profile:
@@ -154,9 +164,7 @@ def load_profile(machine: str | os.PathLike[str] | Profile) -> Profile:
     if isinstance(machine, Profile):
         return machine
     path = Path(machine).expanduser()
-    if not path.is_file() and (known := _shipped_name(str(machine))):
-        path = MACHINES / f"{known}.yaml"
-    if not path.is_file():
+    if not (path := path if path.is_file() else shipped_path(str(machine))):
         raise InputError(
             f"'{machine}' is neither a profile file nor a shipped machine ({', '.join(shipped_names())}). "
             "Give --machine one of these names, or the path of your own YAML profile."

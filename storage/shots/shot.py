@@ -68,6 +68,9 @@ class Shot:
         """The first of these signals that is observable at some time."""
         return next((s for name in names if (s := self.signal(name)) and s.observable.any()), None)
 
+    def has_read(self, name: str) -> bool:
+        return self._screened.get(name) is not None
+
     @property
     def faults(self) -> dict[str, str]:
         """What screening has found, by channel, in the signals read so far."""

@@ -74,3 +74,103 @@ screening:
   min_digitiser_steps: 2
   min_neighbour_correlation: 0.5
   max_clock_jitter: 0.05
+
+# MAST's pulses and confinement times are about a fifth of DIII-D's, so most times are shorter.
+elm:
+  smooth_ms: 0.15
+  baseline_ms: 8
+  min_rise: 0.25
+  min_sigmas: 6
+  confirm_sigmas: 4
+  max_rise_ms: 0.5
+  min_spacing_ms: 1
+  max_gap_ms: 50
+  pad_ms: 3
+  min_in_span: 3
+  min_in_train: 5
+  fast_gap_ms: 10
+  min_density_loss: 0.01
+  heat_pulse_ms: 2
+  termination_ms: 10
+
+peak_rule:  # as published
+  smooth_ms: 0.64
+  prominence: 0.03
+  min_spacing_ms: 3
+  max_width_ms: 5
+  min_peaks: 5
+  max_gap_ms: 50
+  pad_ms: 5
+
+confinement:
+  edge_ms: 3
+  min_drop: 0.15            # midplane views also see the gas feed, which does not fall
+  hold_ms: 10
+  density_ms: 15
+  min_density_gain: 0.05
+  min_return: 0.3
+  min_beam_power_mw: 0      # MAST has ohmic H-modes
+  settle_ms: 50
+
+sawtooth:
+  bin_ms: 0.25
+  span_ms: 1
+  gap_ms: 0.5
+  min_sigmas: 5
+  min_channels: 2
+  min_drop: 0.05
+  rise_sigmas: 3
+  min_contrast: 20
+  min_temperature_kev: 0
+  period_ms: [4, 100]
+  max_period_ratio: 2.5
+  min_crashes: 3
+
+tearing:
+  window_ms: 4
+  band_khz: [1.5, 60]
+  min_prominence_db: 12
+  max_drift_per_ms: 0.02
+  bridge_ms: 4
+  merge_ms: 15
+  min_duration_ms: 25
+  max_n: 5
+  min_phase_fit: 0.9
+  n1_max_khz: 30
+  seed_gauss:               # the probes are not calibrated
+  floor_gauss: 1
+  floor_fraction: 0.1
+  harmonic_ratio: 0.57
+  locking_khz: 3
+  locked_gauss: 5
+
+ae:
+  window_ms: 0.5
+  band_khz: [60, 250]       # the field is low, and with it the Alfvén speed
+  min_prominence_db: 8
+  max_harmonic: 12
+  bin_ms: 10
+  min_duty: 0.4
+  min_duration_ms: 20
+  min_beam_power_mw: 0.1
+
+# No signal is mapped for these two, so they are not observable; the values are DIII-D's.
+rwm:
+  baseline_ms: 100
+  onset_gauss: 5
+  growth_ms: [1, 30]
+  no_wall_factor: 2.4
+  uncertain_ms: 20
+  end_beta_fraction: 0.6
+  duration_ms: [10, 300]
+
+detachment:
+  bin_ms: 50
+  attached_below: 0.35
+  detached: [0.5, 1.2]
+  lowest_front: -0.25
+  min_leg_m: 0.1
+  probe_attached: 0.75
+  probe_detached: 0.5
+  marfe_ms: 100
+  marfe_greenwald: 0.8

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..rules.settings import PHENOMENA
 from .plan import LOCKED_FOR, RECORD, Plan, Span
 
 PROBE_ANGLES = np.radians([20, 97, 132, 200, 307, 340])
@@ -202,7 +203,7 @@ def divertor(plan: Plan, rng: np.random.Generator) -> Groups:
 
 
 DIAGNOSTICS: dict[Callable[[Plan, np.random.Generator], Groups], tuple[str, ...]] = {
-    scalars: ("elm", "confinement", "tearing", "sawtooth", "detachment", "rwm", "ae"),
+    scalars: PHENOMENA,
     filterscopes: ("elm", "confinement", "detachment"),
     ece: ("sawtooth", "elm"),
     mirnov: ("tearing", "rwm"),

@@ -9,11 +9,11 @@ import numpy as np
 
 from ....storage.files import atomic
 from ....storage.labels import Label, Labelling
-from .diagnostics import DIAGNOSTICS, scalars
+from ..rules.settings import PHENOMENA
+from .diagnostics import DIAGNOSTICS
 from .plan import Plan, draw_plan, planted_labels
 
 MACHINE = "synthetic"
-PHENOMENA = DIAGNOSTICS[scalars]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,155 @@
+"""Edge-localised modes: sudden D-alpha bursts, measured against their own baseline and not the shot's peak."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ....storage.labels import Label, State
+from ....storage.shots.runs import runs
+from ....storage.shots.shot import Shot
+from ....storage.shots.signals import Signal
+from .confinement import Regimes
+from .timeline import Span, Timeline, groups, not_observable, within
+from .traces import DENSITIES, dark_level, filled, running_median, samples, scatter
+
+
+@dataclass(frozen=True)
+class Bursts:
+    onset: np.ndarray
+    end: np.ndarray
+    height: np.ndarray
+    """Over the baseline, as a multiple of it."""
+    confirmed: np.ndarray
+    """Whether a second view sees it."""
+
+
+@dataclass(frozen=True)
+class Elms:
+    bursts: Bursts
+    accepted: np.ndarray
+    doubts: list[tuple[Span, str]]
+    trains: list[Span]
+    """Accepted trains outside every known H-mode."""
+
+
+def _excess(shot: Shot, dalpha: Signal, light: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One view's light above its baseline, the baseline, and its scatter."""
+    limits = shot.profile.elm
+    width, long = samples(limits.smooth_ms, dalpha.step), samples(limits.baseline_ms, dalpha.step)
+    light = filled(light)
+    light = ndimage.uniform_filter1d(running_median(light, 3) if width > 4 else light, width)
+    baseline = running_median(light, long)
+    # Where light rises or falls steadily it equals its median, so take the noise from differences too.
+    noise = scatter(light - np.roll(light, width), 4 * long) / np.sqrt(2)
+    return light - baseline, baseline, np.maximum(scatter(light - baseline, 4 * long), noise)
+
+
+def find_bursts(shot: Shot, dalpha: Signal) -> Bursts:
+    """Bursts in the first view that works at the time."""
+    limits = shot.profile.elm
+    views = dalpha.values - dark_level(dalpha.time, dalpha.values, shot)
+    views = views[np.isfinite(views).any(axis=1)]
+    working = np.isfinite(views)
+    excess, baseline, noise = np.stack([_excess(shot, dalpha, view) for view in views], axis=1)
+    seen_by = working & (excess > limits.confirm_sigmas * noise)
+    leading = working.argmax(axis=0)[None]
+    excess, baseline, noise = (np.take_along_axis(part, leading, 0)[0] for part in (excess, baseline, noise))
+    np.put_along_axis(seen_by, leading, False, 0)
+    baseline = np.maximum(baseline, noise)
+
+    bright = (excess > limits.min_rise * baseline) & (excess > limits.min_sigmas * noise) & dalpha.observable
+    bright &= (dalpha.time > shot.window[0]) & (dalpha.time < shot.window[1])
+    rise = samples(limits.max_rise_ms, dalpha.step)
+    found = []
+    for start, stop in runs(bright, bridge=samples(limits.min_spacing_ms, dalpha.step)):
+        near = excess[max(start - rise, 0) : stop]
+        peak = start + excess[start:stop].argmax()
+        if (near[rise:] - near[:-rise]).max(initial=0) >= excess[peak] / 2:
+            height = excess[peak] / max(baseline[peak], 1e-6 * excess[peak])
+            found.append(
+                (
+                    dalpha.time[start],
+                    dalpha.time[stop - 1] + dalpha.step,
+                    height,
+                    seen_by[:, start:stop].any(),
+                )
+            )
+    onset, end, height, confirmed = np.reshape(found, (-1, 4)).T
+    return Bursts(onset, end, height, confirmed > 0)
+
+
+def _density_loss(shot: Shot, onsets: np.ndarray) -> np.ndarray:
+    """The share of the density that goes in the 2 ms after each onset; NaN if it is not known."""
+    if (density := shot.first(*DENSITIES)) is None:
+        return np.full(len(onsets), np.nan)
+    around = np.array([-1, -0.6, -0.2, 1.2, 1.6, 2])[:, None] * 1e-3
+    before, after = density.at(onsets + around).reshape(2, 3, -1).mean(axis=1)
+    return 1 - np.divide(after, before, out=np.full_like(after, np.nan), where=before > 0)
+
+
+def find_elms(shot: Shot, regimes: Regimes | None, crashes: np.ndarray) -> Elms | None:
+    """In H-mode every burst is an ELM. Elsewhere only a train can be, and it needs a second witness."""
+    if (dalpha := shot.first("dalpha")) is None:
+        return None
+    limits = shot.profile.elm
+    bursts = find_bursts(shot, dalpha)
+    onset, pad = bursts.onset, 1e-3 * limits.pad_ms
+    ending = onset > shot.window[1] - 1e-3 * limits.termination_ms
+    doubts = [
+        ((a, b), "the plasma is ending") for a, b in zip(onset[ending], bursts.end[ending], strict=True)
+    ]
+    # The burst that ends an H-mode is its last ELM.
+    accepted = within(onset - 1e-3 * limits.baseline_ms / 4, regimes.h_mode if regimes else []) & ~ending
+    since_crash = onset + 1e-3 - np.r_[-np.inf, crashes][np.searchsorted(crashes, onset + 1e-3)]
+    starting = onset < shot.window[0] + 1e-3 * shot.profile.confinement.settle_ms
+    loose = np.flatnonzero(
+        ~accepted & ~ending & ~starting & (since_crash > 1e-3 * (limits.heat_pulse_ms + 1))
+    )
+    loss = _density_loss(shot, onset)
+    trains = []
+    for train in (loose[group] for group in groups(onset[loose], 1e-3 * limits.max_gap_ms)):
+        if len(train) < limits.min_in_train:
+            if regimes is None:
+                doubts += [((onset[i], bursts.end[i]), "the regime is unknown") for i in train]
+            continue
+        doubts.append(((onset[train[0]] - pad, onset[train[-1]] + pad), "bursts outside H-mode"))
+        expels = np.mean(loss[train] >= limits.min_density_loss) > 2 / 3
+        unchecked = regimes is None and (len(dalpha.values) == 1 or bursts.confirmed[train].mean() > 0.5)
+        parts = [train]
+        if not (expels or unchecked):
+            train = train[bursts.confirmed[train]]
+            parts = [train[group] for group in groups(onset[train], 1e-3 * limits.fast_gap_ms)]
+        for part in parts:
+            if len(part) >= limits.min_in_train:
+                accepted[part] = True
+                trains.append((onset[part[0]] - pad, onset[part[-1]] + pad))
+    return Elms(bursts, accepted, doubts, trains)
+
+
+def label_elms(shot: Shot, elms: Elms | None) -> list[Label]:
+    if elms is None or (dalpha := shot.first("dalpha")) is None:
+        return not_observable("elm", shot.window, "needs D-alpha")
+    limits = shot.profile.elm
+    timeline = Timeline("elm", shot.window)
+    for span, reason in elms.doubts:
+        timeline.paint(span, State.UNCERTAIN, reason=reason)
+    onset, end, height = (
+        part[elms.accepted] for part in (elms.bursts.onset, elms.bursts.end, elms.bursts.height)
+    )
+    pad = 1e-3 * limits.pad_ms
+    for group in groups(onset, 1e-3 * limits.max_gap_ms):
+        first, last = onset[group[[0, -1]]]
+        in_span = len(group) >= max(limits.min_in_span, 2)
+        if in_span:
+            rate = round((len(group) - 1) / (last - first), 1)
+            span = (first - pad, max(last + pad, end[group[-1]]))
+            timeline.paint(span, State.PRESENT, crowd=True, count=len(group), frequency_hz=rate)
+        for index in group:
+            span, size = (onset[index], end[index]), round(float(height[index]), 2)
+            if in_span:
+                timeline.mark(span, State.PRESENT, height=size)
+            else:
+                timeline.paint(span, State.PRESENT, crowd=False, height=size)
+    timeline.blind(dalpha.time, dalpha.observable, "D-alpha is faulty")
+    return timeline.labels()
