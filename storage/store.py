@@ -170,7 +170,7 @@ class StoreWriter:
         if unitless:
             raise ValueError(f"variables without units: {unitless}")
         encoding = {name: {"chunks": _chunks(v.shape, v.dtype.itemsize)} for name, v in variables.items()}
-        for name in (*variables, ".zmetadata", ".zattrs"):
+        for name in (*variables, ".zmetadata", ".zattrs", MANIFEST):
             stale = self.staging / str(name)
             shutil.rmtree(stale) if stale.is_dir() else stale.unlink(missing_ok=True)
         dataset.drop_encoding().assign_attrs(asdict(self.provenance)).to_zarr(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import dask.config
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Security, Worker
 from distributed.comm.inproc import global_manager
 from threadpoolctl import threadpool_limits
 
@@ -36,6 +36,13 @@ def _client(**options: Any) -> Iterator[Client]:
         yield client
 
 
+class _LoopbackWorker(Worker):
+    """A worker always opens an HTTP port, by default on every interface."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"dashboard_address": f"{LOOPBACK}:0"})
+
+
 @contextmanager
 def threaded(threads: int) -> Iterator[Client]:
     """One worker inside this process. It starts in milliseconds, and blocks never cross a socket."""
@@ -43,7 +50,13 @@ def threaded(threads: int) -> Iterator[Client]:
     global_manager._ip = global_manager._ip or LOOPBACK
     with (
         _single_threaded_libraries(),
-        _client(n_workers=1, threads_per_worker=threads, processes=False, memory_limit=0) as client,
+        _client(
+            n_workers=1,
+            threads_per_worker=threads,
+            processes=False,
+            worker_class=_LoopbackWorker,
+            memory_limit=0,
+        ) as client,
     ):
         yield client
 

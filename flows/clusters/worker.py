@@ -12,6 +12,8 @@ from pathlib import Path
 
 import dask.config
 from distributed import Worker, WorkerPlugin
+from distributed.comm import get_address_host
+from distributed.utils import get_ip, get_ip_interface
 
 from .scheduler import DASK_CONFIG, LOOPBACK, security
 
@@ -26,12 +28,14 @@ class _ExitAtOnce(WorkerPlugin):
 
 
 async def _serve(options: argparse.Namespace) -> None:
+    # Without a host, Dask would listen on every interface.
+    toward_scheduler = get_ip(get_address_host(options.scheduler))
     worker = await Worker(
         options.scheduler,
         nthreads=1,
         memory_limit=0,
         security=security(options.credentials),
-        interface=options.interface,
+        host=get_ip_interface(options.interface) if options.interface else toward_scheduler,
         dashboard_address=f"{LOOPBACK}:0",
         death_timeout=options.death_timeout,
         resources={"GPU": 1} if options.gpu else None,
