@@ -69,16 +69,25 @@ class Catalog:
             )
         return catalog
 
-    def read(self, columns: Sequence[str] = SCHEMA.names, **wanted: Any) -> pa.Table:
-        """The rows whose columns have the wanted values, as in `read(event="elm", shot=[1, 2])`."""
-        condition = pc.scalar(True)
+    def read(self, columns: Sequence[str] = SCHEMA.names, where: Any = None, **wanted: Any) -> pa.Table:
+        """The rows whose columns have the wanted values, as in `read(event="elm", shot=[1, 2])`.
+
+        `where` is any further condition, as an Arrow expression.
+        """
+        condition = pc.scalar(True) if where is None else where
         for name, value in wanted.items():
             listed = isinstance(value, list | tuple | set)
             values = pa.array(list(value) if listed else [value], SCHEMA.field(name).type)
-            condition &= pc.field(name).isin(values)
+            condition &= pc.field(name).isin(values) if listed else pc.field(name) == values[0]
         if self._unapplied_reviews():
             return self._whole()[0].filter(condition).select(list(columns))
         return _read(self.path, SCHEMA, columns=list(columns), filters=condition)
+
+    def sources(self, **wanted: Any) -> dict[str, Layer]:
+        """The name and kind of each source that has such rows, strongest kind first."""
+        table = self.read(["method", "layer"], **wanted).group_by(["method", "layer"]).aggregate([])
+        pairs = sorted(zip(*table.to_pydict().values(), strict=True))
+        return dict(sorted(pairs, key=lambda pair: list(TIERS).index(pair[1])))
 
     def replace(self, method: str, layer: Layer, labellings: Iterable[Labelling], whole: bool = False) -> int:
         """Put `labellings` in place of this source's labels of the same shots and events, in one step.
@@ -88,7 +97,7 @@ class Catalog:
         if method == REVIEWED or layer == "review":
             raise InputError(f"'{REVIEWED}' is the name of the labels that people save. Choose another.")
         labellings = list(labellings)
-        rows = pa.Table.from_pylist(list(_rows(labellings, method, layer)), SCHEMA)
+        rows = pa.Table.from_pylist(list(catalog_rows(labellings, method, layer)), SCHEMA)
         with self._lock():
             table, last_review = self._whole()
             layers = set(pc.unique(table["layer"].filter(pc.equal(table["method"], method))).to_pylist())
@@ -105,7 +114,7 @@ class Catalog:
     ) -> None:
         """Save a person's labels. A review is replaced only by someone who has `seen` its `revision`."""
         saved = datetime.now(UTC).isoformat(timespec="seconds")
-        rows = [row | {"reviewer": reviewer} for row in _rows(labellings, REVIEWED, "review")]
+        rows = [row | {"reviewer": reviewer} for row in catalog_rows(labellings, REVIEWED, "review")]
         keys = [_key(labelling) for labelling in labellings]
         added = pa.Table.from_pylist(rows, SCHEMA)
         with self._lock():
@@ -138,11 +147,16 @@ class Catalog:
     def logbook(self) -> pa.Table:
         return _read(self._logbook, _LOGBOOK)
 
-    def replace_logbook(self, source: str, machine: str, entries: Iterable[tuple[int, str]]) -> None:
+    def replace_logbook(
+        self, source: str, machine: str, entries: Iterable[tuple[int, str]], whole: bool = True
+    ) -> None:
         """Keep (shot, text) entries apart from the labels: words are not events."""
         rows = [{"machine": machine, "shot": shot, "source": source, "text": text} for shot, text in entries]
         with self._lock():
-            kept = self.logbook().filter((pc.field("source") != source) | (pc.field("machine") != machine))
+            stale = (pc.field("source") == source) & (pc.field("machine") == machine)
+            if not whole:
+                stale &= pc.field("shot").isin(pa.array([row["shot"] for row in rows], pa.int64()))
+            kept = self.logbook().filter(~stale)
             _write(self._logbook, pa.concat_tables([kept, pa.Table.from_pylist(rows, _LOGBOOK)]))
 
     def _lock(self) -> AbstractContextManager[None]:
@@ -200,7 +214,7 @@ def _key(labelling: Labelling) -> Key:
     return labelling.machine, int(labelling.shot), labelling.event
 
 
-def _rows(labellings: Iterable[Labelling], method: str, layer: Layer) -> Iterator[dict[str, Any]]:
+def catalog_rows(labellings: Iterable[Labelling], method: str, layer: Layer) -> Iterator[dict[str, Any]]:
     for labelling in labellings:
         machine, shot, event = _key(labelling)
         shared = {"machine": machine, "shot": shot, "event": event, "split": split_of(machine, shot)}

@@ -17,6 +17,8 @@ TIERS: dict[Layer, str] = {"review": "reviewed", "import": "original", "model": 
 
 REVIEWED, RULE, MODEL = "reviewed", "rule", "model"
 """The source names that `review`, `label` and `train` write under."""
+PEAK_RULE = "peak_rule"
+"""The paper's ELM peak finder, which `label` keeps as a baseline for `score`."""
 
 
 class State(IntEnum):

@@ -7,10 +7,13 @@ _HOMES = {
     "label": ".labelling",
     "import_labels": ".importing",
     "review": ".reviewing",
+    "review_server": ".reviewing",
     "train": ".training",
     "apply": ".training",
     "score": ".scoring",
     "search": ".searching",
+    "example": ".examples",
+    "profile": ".examples",
 }
 
 __all__ = [*_HOMES]  # pyright: ignore[reportUnsupportedDunderAll]

@@ -1,0 +1,75 @@
+"""Scores and search results, cut down for a terminal."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from ..report.charts import Table
+
+_SHOWN_INTERVALS = 3
+_SCORE_NAMES = {
+    "f1": "bin F1",
+    "precision": "precision",
+    "recall": "recall",
+    "event_f1": "event F1",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "f1_minus_always": "F1 − always",
+    "f1_minus_rule": "F1 − rule",
+    "coverage": "coverage",
+}
+
+
+def score_tables(scores: pd.DataFrame) -> Iterator[Table]:
+    """One table per phenomenon and reference. The second treatment of uncertain time shows where it differs."""
+    groups: dict[tuple[str, str], dict[str, list[dict[Any, Any]]]] = {}
+    for row in scores.to_dict("records"):
+        name = f"{row['event']} {row['regime']}".strip()
+        groups.setdefault((name, row["reference"]), {}).setdefault(row["uncertain"], []).append(row)
+    for (name, reference), treatments in groups.items():
+        differ = len({rows[0]["bins"] for rows in treatments.values()}) > 1
+        for treatment, rows in list(treatments.items())[: 2 if differ else 1]:
+            title = f"{name} against '{reference}': {rows[0]['shots']} shots, {rows[0]['bins']} bins"
+            title += f", uncertain time {treatment}" if differ or treatment == "as absent" else ""
+            columns = ["score", *(row["source"] + " (circular)" * row["circular"] for row in rows)]
+            names = _SCORE_NAMES | {"event_f1": f"F1 of {rows[0]['event_kind']}"}
+            body = [[text, *(_with_interval(row, score) for row in rows)] for score, text in names.items()]
+            yield Table("event_scores", title, "Brackets are 95 % intervals over shots.", columns, body)
+
+
+def _with_interval(row: dict[str, Any], score: str) -> str | None:
+    value, low, high = row[score], row.get(f"{score}_low"), row.get(f"{score}_high")
+    if pd.isna(value):
+        return None
+    return f"{value:.3f}" + ("" if pd.isna(low) else f" [{low:.2f}, {high:.2f}]")
+
+
+def search_table(query: str, hits: pd.DataFrame, limit: int) -> Table:
+    """The best shots, with one line for each kind of evidence."""
+    shots = hits[["machine", "shot"]].drop_duplicates()
+    rows = []
+    best = hits.merge(shots.head(limit))
+    for _, found in best.groupby(["machine", "shot", "evidence"], sort=False, observed=True):
+        first = found.iloc[0]
+        if first["evidence"] == "mention":
+            total, where = (
+                None,
+                " | ".join(f"“{_short(text)}”" for text in found["mention"][:_SHOWN_INTERVALS]),
+            )
+        else:
+            times = list(zip(found["t_start_ms"], found["t_end_ms"], strict=True))
+            total = f"{sum(end - start for start, end in times):.0f}"
+            where = ", ".join(
+                f"{a:.1f}" if a == b else f"{a:.1f}–{b:.1f}" for a, b in times[:_SHOWN_INTERVALS]
+            )
+        more = f" and {len(found) - _SHOWN_INTERVALS} more" if len(found) > _SHOWN_INTERVALS else ""
+        rows.append([first["machine"], int(first["shot"]), first["evidence"], total, where + more])
+    title = f"{query}: {len(shots)} shots" + (f", the best {limit} shown" if len(shots) > limit else "")
+    columns = ["machine", "shot", "evidence", "total (ms)", "times (ms), or the logbook's words"]
+    return Table("event_search", title, "A mention is a word in a logbook, not an event.", columns, rows)
+
+
+def _short(text: str) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= 120 else f"{text[:119]}…"
