@@ -44,7 +44,8 @@ class CardJob:
         for item, stem in list(zip(self.variants, self.stems, strict=True))[: None if self.export else 1]:
             if isinstance(item, Figure):
                 suffixes = ["png", "pdf", *(["gif"] if self.export and len(item.frame_labels) > 1 else [])]
-                draw(item, *(folder / f"{stem}.{suffix}" for suffix in suffixes), source=self.source)
+                paths = [folder / f"{stem}.{suffix}" for suffix in suffixes]
+                draw(item, *paths, source=self.source, truetype=self.export)
             if self.export:
                 from .spreadsheets import write_numbers
 

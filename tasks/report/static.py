@@ -1,5 +1,7 @@
 """Draws a figure with Matplotlib, as a PNG, a PDF or a GIF movie."""
 
+import io
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,8 +27,9 @@ from .colours import MISSING, NAMED, SCALES
 from .layout import BAR_GAP, BAR_ROOM, BAR_WIDTH, LETTER, LINE, Place, arrange, text_height, wrap
 from .scene import Axis, ColourBar, Curve, Grid, Key, Mark, compose, edges
 
-DPI, MOVIE_DPI, FRAME_MILLISECONDS = 200, 100, 140
+DPI, SCREEN_DPI, FRAME_MILLISECONDS = 200, 100, 140
 _DASHES = {"solid": "-", "dashed": (0, (4, 2)), "dotted": (0, (1, 1.6))}
+_LOCK = threading.RLock()
 _STYLE = {
     "font.size": 8.5,
     "axes.titlesize": 8.5,
@@ -46,24 +49,26 @@ _STYLE = {
     "ytick.major.pad": 2,
     "lines.linewidth": 1.3,
     "text.parse_math": False,  # a run's name may hold a dollar sign
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
 }
 
 
-def draw(figure: Figure, *paths: Path, source: str = "") -> None:
+def draw(figure: Figure, *paths: Path, source: str = "", truetype: bool = True) -> None:
     """Write `figure` to each path, in the format of its suffix. A still of a movie shows its first frame.
 
-    `source` names the data in a corner.
+    `source` names the data in a corner. `truetype` embeds a PDF's fonts as some journals require; the other
+    way, Type 3, looks the same and takes half the time.
     """
-    with house_style():
+    with house_style(truetype):
         drawing = Drawing(figure, source)
         for path in sorted(map(Path, paths), key=lambda path: path.suffix == ".gif"):
             drawing.write_movie(path) if path.suffix == ".gif" else save(drawing.sheet, path)
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+def house_style(truetype: bool = False) -> Iterator[None]:
+    """Matplotlib's settings are global, so one figure is drawn at a time in each process."""
+    style = ["default", _STYLE, {"pdf.fonttype": 42 if truetype else 3}]
+    with _LOCK, matplotlib.style.context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
@@ -72,8 +77,20 @@ def save(sheet: matplotlib.figure.Figure, path: Path) -> None:
     """Equal figures give equal bytes."""
     if path.suffix == ".pdf":
         sheet.savefig(path, dpi=DPI, metadata={"CreationDate": None})
-    else:
+    elif path.suffix == ".png":
         sheet.savefig(path, dpi=DPI, pil_kwargs={"compress_level": 3})
+    else:
+        sheet.savefig(path, dpi=DPI)
+
+
+class Sheet(matplotlib.figure.Figure):
+    """A Matplotlib figure that a notebook shows, though pyplot never made it."""
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        with house_style():
+            self.savefig(picture, format="png", dpi=SCREEN_DPI)
+        return picture.getvalue()
 
 
 class Drawing:
@@ -93,7 +110,7 @@ class Drawing:
         across = len(keys) if in_one_line else int(width / (LETTER * longest + 0.5))
         self._top = legend_top + 0.17 * -(-len(keys) // max(1, across)) + 0.03
         self._size = (width, self._top + height + (LINE if source or self.scene.frame_labels else 0))
-        self.sheet = matplotlib.figure.Figure(figsize=self._size, dpi=DPI)
+        self.sheet = Sheet(figsize=self._size, dpi=SCREEN_DPI)
         self.canvas = FigureCanvasAgg(self.sheet)
 
         self._text(0.12, 0.1, wrap(heading, (width - 0.3) / 1.3), va="top", size=10, weight="bold")
@@ -108,7 +125,6 @@ class Drawing:
 
     def write_movie(self, path: Path) -> None:
         """The axes and text are drawn once, and each frame over them."""
-        self.sheet.set_dpi(MOVIE_DPI)
         moving: list[Artist] = [self._clock]
         for axes in self.axes:
             inside = [*axes.images, *axes.collections, *axes.patches, *axes.lines, *axes.spines.values()]
@@ -146,7 +162,7 @@ class Drawing:
         self.axes.append(axes)
         axes.set_autoscale_on(False)
         for grid in plot.grids:
-            self._grid(axes, grid)
+            self._grid(axes, grid, place)
         for mark in plot.marks:
             _mark(axes, mark)
         for curve in plot.curves:
@@ -161,12 +177,12 @@ class Drawing:
             left = place.left + place.width + BAR_GAP + index * BAR_ROOM
             _colour_bar(self._add_axes(left, place, BAR_WIDTH), bar, place.height)
 
-    def _grid(self, axes: Axes, grid: Grid) -> None:
+    def _grid(self, axes: Axes, grid: Grid, place: Place) -> None:
         colours = mpl.colormaps[SCALES[grid.bar.scale]].with_extremes(bad=MISSING)
         norm = Normalize(*grid.bar.limits)
 
         def painted(frame: int) -> np.ndarray:
-            return colours(norm(grid.values[min(frame, len(grid.values) - 1)]), bytes=not grid.curved)
+            return colours(norm(grid.values[min(frame, len(grid.values) - 1)]), bytes=True)
 
         if grid.curved:
             cells = PolyCollection(list(np.stack([grid.x, grid.y], -1).reshape(-1, 4, 2)), linewidths=0.25)
@@ -174,27 +190,41 @@ class Drawing:
             axes.add_collection(cells, autolim=False)
 
             def update(frame: int) -> None:
-                cells.set_color(painted(frame).reshape(-1, 4))
+                cells.set_color(painted(frame).reshape(-1, 4) / 255)
 
             update(0)
         else:
-            x, y = edges(grid.x), edges(grid.y)
-            if all(np.allclose(np.diff(edge), edge[1] - edge[0], rtol=1e-3, atol=0) for edge in (x, y)):
-                extent = (x[0], x[-1], y[0], y[-1])
-                image = axes.imshow(
-                    painted(0), extent=extent, origin="lower", aspect="auto", interpolation="none"
-                )
+            columns, across = _pixels(grid.x, place.plot.x, place.width)
+            rows, up = _pixels(grid.y, place.plot.y, place.height)
+            options = {
+                "origin": "lower",
+                "aspect": "auto",
+                "interpolation": "none",
+                "transform": axes.transAxes,
+            }
+            image = axes.imshow(painted(0)[rows][:, columns], extent=(*across, *up), **options)
 
-                def update(frame: int) -> None:
-                    image.set_data(painted(frame))
-            else:
-                mesh = axes.pcolormesh(x, y, painted(0) / 255, rasterized=True)
-
-                def update(frame: int) -> None:
-                    mesh.set_array(painted(frame) / 255)
+            def update(frame: int) -> None:
+                image.set_data(painted(frame)[rows][:, columns])
 
         if len(grid.values) > 1:
             self._updates.append(update)
+
+
+def _pixels(centres: np.ndarray, axis: Axis, inches: float) -> tuple[np.ndarray, tuple[float, float]]:
+    """The cell that each pixel along an axis shows, and the shares of the axis at which the pixels start and end.
+
+    Even cells are one pixel each. Sampling uneven ones here is much quicker than drawing them as a mesh.
+    """
+    scale = (lambda values: np.log(np.maximum(values, 1e-300))) if axis.log else np.asarray
+    low, high = scale(np.array(axis.range))
+    bounds = (scale(edges(centres)) - low) / (high - low)
+    if np.allclose(np.diff(bounds), bounds[1] - bounds[0], rtol=1e-3, atol=0):
+        return np.arange(len(centres)), (bounds[0], bounds[-1])
+    start, end = np.clip(bounds[[0, -1]], 0, 1)
+    count = round(inches * DPI)
+    middles = start + (np.arange(count) + 0.5) / count * (end - start)
+    return np.clip(np.digitize(middles, bounds) - 1, 0, len(centres) - 1), (start, end)
 
 
 def _legend(keys: list[Key]) -> tuple[list[Artist], list[str]]:

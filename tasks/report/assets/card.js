@@ -42,7 +42,10 @@ export function startCard(card) {
     if (key === undefined) return;
     const wanted = picked(card);
     const likeness = (other) =>
-      Object.entries(variantOf(other)).reduce((sum, [k, value]) => sum + (value === wanted[k]) * (k === key ? 99 : 1), 0);
+      Object.entries(variantOf(other)).reduce(
+        (sum, [k, value]) => sum + (value === wanted[k]) * (k === key ? 99 : 1),
+        0,
+      );
     view = views.reduce((best, other) => (likeness(other) > likeness(best) ? other : best));
     for (const input of card.querySelectorAll("[data-key]")) {
       const value = variantOf(view)[input.dataset.key];

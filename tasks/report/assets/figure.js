@@ -7,7 +7,8 @@ const NARROWEST = { image: 84, curves: 190 };
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const distinct = (items) => items.filter((item, at) => items.findIndex((other) => same(item, other)) === at);
 const barsOf = (plots) => distinct(plots.flatMap((plot) => plot.grids.map((grid) => grid.bar)));
-const keysOf = (plot) => distinct([...plot.curves, ...plot.marks].map(({ key }) => key).filter((key) => key.label));
+const keysOf = (plot) =>
+  distinct([...plot.curves, ...plot.marks].map(({ key }) => key).filter((key) => key.label));
 
 function short(number) {
   const rounded = Number(number.toPrecision(3));
@@ -15,7 +16,8 @@ function short(number) {
 }
 
 function legend(keys, bars) {
-  const swatch = ({ style, colour }) => element("i", { className: `swatch ${style}`, style: `color: ${colour}` });
+  const swatch = ({ style, colour }) =>
+    element("i", { className: `swatch ${style}`, style: `color: ${colour}` });
   const ramp = ({ scale, limits }) => {
     const strip = element("i", { style: `background: linear-gradient(90deg, ${colours.scales[scale]})` });
     return element("span", { className: "ramp" }, short(limits[0]), strip, short(limits[1]));
@@ -42,9 +44,15 @@ function measure({ plots, slots }, width, tallest) {
     const names = Math.max(0, ...plot.y.names.map((name) => name.length));
     const left = labelled ? Math.min(width / 2, Math.max(60, 30 + 6.5 * names)) : 10;
     const [across, up] = [plot.x.range, plot.y.range].map(([low, high]) => Math.abs(high - low));
-    return { plot, labelled, shape: plot.equal_aspect ? across / up : 0, margin: { l: left, r: 10, t: 6, b: 22 } };
+    return {
+      plot,
+      labelled,
+      shape: plot.equal_aspect ? across / up : 0,
+      margin: { l: left, r: 10, t: 6, b: 22 },
+    };
   });
-  const room = panels.reduce((left, { margin }) => left - margin.l - margin.r, width) - 20 * (slots - plots.length);
+  const room =
+    panels.reduce((left, { margin }) => left - margin.l - margin.r, width) - 20 * (slots - plots.length);
   const share = room / slots;
   const shaped = panels.filter((panel) => panel.shape);
   for (const panel of shaped) {
@@ -68,7 +76,10 @@ export function layOut(view, scene) {
   const build = (panel) => {
     const { plot, area, margin } = panel;
     const style = `margin-left: ${margin.l - margin.r}px`;
-    panel.host = element("div", { className: "plot", style: `height: ${area.height + margin.t + margin.b}px` });
+    panel.host = element("div", {
+      className: "plot",
+      style: `height: ${area.height + margin.t + margin.b}px`,
+    });
     const own = legend(scene.legend.length ? [] : keysOf(plot), shared ? [] : barsOf([plot]));
     return element(
       "figure",

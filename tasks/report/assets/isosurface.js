@@ -1,13 +1,15 @@
 // Isosurfaces of a volume in field-line coordinates (see torus/volume.py), folded into one wedge.
 
-const LONGEST_CHORD = (12 * Math.PI) / 180;
+const LONGEST_CHORD = (9 * Math.PI) / 180;
 
 /** Linear interpolation of `nodes` (R, Z, twist) at a fractional plane and row, held at the edges. */
 function locate({ shape: [, planes, rows], data }, plane, row) {
   const [y, x] = [Math.min(Math.max(plane, 0), planes - 1), Math.min(Math.max(row, 0), rows - 1)];
   const [y0, x0, y1, x1] = [Math.floor(y), Math.floor(x), Math.ceil(y), Math.ceil(x)];
   return [0, 1, 2].map((part) => {
-    const along = (at) => data[(part * planes + at) * rows + x0] * (1 - x + x0) + data[(part * planes + at) * rows + x1] * (x - x0);
+    const along = (at) =>
+      data[(part * planes + at) * rows + x0] * (1 - x + x0) +
+      data[(part * planes + at) * rows + x1] * (x - x0);
     return along(y0) * (1 - y + y0) + along(y1) * (y - y0);
   });
 }
@@ -26,7 +28,9 @@ function surfaceNet({ shape: [, planes, rows, turns], data }, frame, sign, thres
   function pointIn(y, x, a) {
     const key = ((y + 1) * (rows + 1) + x + 1) * (turns + 1) + a + 1;
     if (known.has(key)) return known.get(key);
-    const corners = [0, 1, 2, 3, 4, 5, 6, 7].map((c) => excess(y + (c & 1), x + ((c >> 1) & 1), a + (c >> 2)));
+    const corners = [0, 1, 2, 3, 4, 5, 6, 7].map((c) =>
+      excess(y + (c & 1), x + ((c >> 1) & 1), a + (c >> 2)),
+    );
     const sum = [0, 0, 0];
     let crossings = 0;
     for (let c = 0; c < 8; c++) {
@@ -47,9 +51,12 @@ function surfaceNet({ shape: [, planes, rows, turns], data }, frame, sign, thres
       for (let a = 0; a < turns; a++) {
         const inside = excess(y, x, a) > 0;
         const add = (...quad) => quads.push(inside ? quad : quad.reverse());
-        if (inside !== excess(y + 1, x, a) > 0) add(pointIn(y, x, a), pointIn(y, x - 1, a), pointIn(y, x - 1, a - 1), pointIn(y, x, a - 1));
-        if (inside !== excess(y, x + 1, a) > 0) add(pointIn(y, x, a), pointIn(y, x, a - 1), pointIn(y - 1, x, a - 1), pointIn(y - 1, x, a));
-        if (inside !== excess(y, x, a + 1) > 0) add(pointIn(y, x, a), pointIn(y - 1, x, a), pointIn(y - 1, x - 1, a), pointIn(y, x - 1, a));
+        if (inside !== excess(y + 1, x, a) > 0)
+          add(pointIn(y, x, a), pointIn(y, x - 1, a), pointIn(y, x - 1, a - 1), pointIn(y, x, a - 1));
+        if (inside !== excess(y, x + 1, a) > 0)
+          add(pointIn(y, x, a), pointIn(y, x, a - 1), pointIn(y - 1, x, a - 1), pointIn(y - 1, x, a));
+        if (inside !== excess(y, x, a + 1) > 0)
+          add(pointIn(y, x, a), pointIn(y - 1, x, a), pointIn(y - 1, x - 1, a), pointIn(y, x - 1, a));
       }
     }
   }
@@ -73,7 +80,9 @@ function foldIntoWedge({ points, quads }, wedge) {
       const add = (from, to, cut, share) => {
         const key = `${Math.min(from, to)} ${Math.max(from, to)} ${cut} ${turn}`;
         if (!known.has(key)) {
-          const [radius, height, angle] = points[from].map((start, k) => start + share * (points[to][k] - start));
+          const [radius, height, angle] = points[from].map(
+            (start, k) => start + share * (points[to][k] - start),
+          );
           known.set(key, mesh.points.push([radius, height, angle - turn * wedge]) - 1);
         }
         polygon.push(known.get(key));
@@ -86,7 +95,8 @@ function foldIntoWedge({ points, quads }, wedge) {
           if (share > 0 && share < 1) add(from, quad[(at + 1) % 4], cut, share);
         }
       });
-      for (let at = 2; at < polygon.length; at++) mesh.triangles.push([polygon[0], polygon[at - 1], polygon[at]]);
+      for (let at = 2; at < polygon.length; at++)
+        mesh.triangles.push([polygon[0], polygon[at - 1], polygon[at]]);
     }
   }
   return mesh;

@@ -40,7 +40,9 @@ tabs.forEach((tab, at) => {
     if (panels.getBoundingClientRect().top < 0) panels.scrollIntoView();
   });
   tab.addEventListener("keydown", (event) => {
-    const next = tabs.at({ ArrowLeft: at - 1, ArrowRight: (at + 1) % tabs.length, Home: 0, End: -1 }[event.key] ?? at);
+    const next = tabs.at(
+      { ArrowLeft: at - 1, ArrowRight: (at + 1) % tabs.length, Home: 0, End: -1 }[event.key] ?? at,
+    );
     if (next === tab) return;
     event.preventDefault();
     next.focus();

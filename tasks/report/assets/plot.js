@@ -25,7 +25,8 @@ const keptDigits = ({ exponent }) => (exponent <= 0 && exponent > -6 ? `.${-expo
 const place = (plot, axis, source) =>
   `${plain(plot[axis].label || axis)}: %{${source}${plot[axis].names.length ? "" : ":.6~g"}}`;
 
-const named = (axis, positions) => positions.map((at) => (axis.names.length ? plain(axis.names[at] ?? "") : at));
+const named = (axis, positions) =>
+  positions.map((at) => (axis.names.length ? plain(axis.names[at] ?? "") : at));
 
 function heatmap(plot, grid, frame) {
   const values = frameOf(grid.values, frame);
@@ -50,13 +51,19 @@ function heatmap(plot, grid, frame) {
 function cellsOf({ corners: { data } }) {
   const half = data.length / 2;
   const corners = (start) => [...data.subarray(start, start + 4)];
-  return Array.from({ length: half / 4 }, (_, cell) => ({ x: corners(4 * cell), y: corners(half + 4 * cell) }));
+  return Array.from({ length: half / 4 }, (_, cell) => ({
+    x: corners(4 * cell),
+    y: corners(half + 4 * cell),
+  }));
 }
 
 /** Plotly has no curved mesh. So its cells are painted as a picture, under unseen points that carry the values. */
 function meshPicture(plot, grid, frame, area) {
   const [[left, right], [bottom, top]] = [plot.x.range, plot.y.range];
-  const canvas = Object.assign(document.createElement("canvas"), { width: 2 * area.width, height: 2 * area.height });
+  const canvas = Object.assign(document.createElement("canvas"), {
+    width: 2 * area.width,
+    height: 2 * area.height,
+  });
   const pen = canvas.getContext("2d", { willReadFrequently: true });
   const ramp = colours.scales[grid.bar.scale];
   const [low, high] = grid.bar.limits;
@@ -66,7 +73,10 @@ function meshPicture(plot, grid, frame, area) {
     pen.fillStyle = pen.strokeStyle = ramp[Math.round(share * (ramp.length - 1))] ?? colours.missing;
     pen.beginPath();
     x.forEach((_, k) =>
-      pen.lineTo((canvas.width * (x[k] - left)) / (right - left), (canvas.height * (top - y[k])) / (top - bottom)),
+      pen.lineTo(
+        (canvas.width * (x[k] - left)) / (right - left),
+        (canvas.height * (top - y[k])) / (top - bottom),
+      ),
     );
     pen.closePath();
     pen.fill();
@@ -79,7 +89,9 @@ function meshPicture(plot, grid, frame, area) {
 function meshPoints(plot, grid, frame) {
   const values = [...frameOf(grid.values, frame)];
   const centres = (axis) =>
-    cellsOf(grid).map((cell, at) => (Number.isNaN(values[at]) ? null : cell[axis].reduce((a, b) => a + b) / 4));
+    cellsOf(grid).map((cell, at) =>
+      Number.isNaN(values[at]) ? null : cell[axis].reduce((a, b) => a + b) / 4,
+    );
   const where = `${plain(plot.x.label)}: %{x:.3~g}<br>${plain(plot.y.label)}: %{y:.3~g}`;
   return {
     x: centres("x"),
@@ -94,8 +106,11 @@ function meshPoints(plot, grid, frame) {
 /** The outline of a band, closed wherever it has a gap. */
 function bandOutline({ x, low, high }) {
   const stretches = [[]];
-  x.forEach((_, i) => ([x[i], low[i], high[i]].includes(null) ? stretches.push([]) : stretches.at(-1).push(i)));
-  const around = (out, back) => stretches.flatMap((run) => [...run.map((i) => out[i]), ...run.map((i) => back[i]).reverse(), null]);
+  x.forEach((_, i) =>
+    [x[i], low[i], high[i]].includes(null) ? stretches.push([]) : stretches.at(-1).push(i),
+  );
+  const around = (out, back) =>
+    stretches.flatMap((run) => [...run.map((i) => out[i]), ...run.map((i) => back[i]).reverse(), null]);
   return { x: around(x, x), y: around(low, high) };
 }
 
@@ -105,21 +120,41 @@ function curveTraces(plot, curve, frame) {
   const band = low ? " (%{customdata[1]:.4~g} to %{customdata[2]:.4~g})" : "";
   const value = `<b>${plain(key.label || plot.y.label)}: %{y:.4~g}</b>${band}`;
   const customdata = named(plot.x, curve.x).map((at, i) => [at, low?.[i], high?.[i]]);
-  const trace = { x, y, customdata, hovertemplate: `${value}<br>${place(plot, "x", "customdata[0]")}<extra></extra>` };
+  const trace = {
+    x,
+    y,
+    customdata,
+    hovertemplate: `${value}<br>${place(plot, "x", "customdata[0]")}<extra></extra>`,
+  };
   const marker = { color: key.colour, size: 5.5 };
   const traces = [];
   if (key.style in DASHES) {
     const alone = y.map((_, i) => ((y[i - 1] ?? null) === null && (y[i + 1] ?? null) === null ? 5 : 0));
     const mode = alone.some((size, i) => size && y[i] !== null) ? "lines+markers" : "lines";
-    if (low) traces.push({ ...bandOutline(curve), mode: "none", fill: "toself", fillcolor: `${key.colour}33`, hoverinfo: "skip" });
+    if (low)
+      traces.push({
+        ...bandOutline(curve),
+        mode: "none",
+        fill: "toself",
+        fillcolor: `${key.colour}33`,
+        hoverinfo: "skip",
+      });
     const line = { color: key.colour, width: 2, dash: DASHES[key.style] };
     traces.push({ ...trace, mode, line, marker: { ...marker, size: alone, opacity: 1 } });
   } else {
     const bars = { type: "bar", width: curve.width * 0.92, marker: { color: key.colour } };
     traces.push({ ...trace, ...(curve.width ? bars : { mode: "markers", marker }) });
     if (low) {
-      const whiskers = { x: x.flatMap((at) => [at, at, null]), y: x.flatMap((_, i) => [low[i], high[i], null]) };
-      traces.push({ ...whiskers, mode: "lines", line: { color: curve.width ? INK : key.colour, width: 1.2 }, hoverinfo: "skip" });
+      const whiskers = {
+        x: x.flatMap((at) => [at, at, null]),
+        y: x.flatMap((_, i) => [low[i], high[i], null]),
+      };
+      traces.push({
+        ...whiskers,
+        mode: "lines",
+        line: { color: curve.width ? INK : key.colour, width: 1.2 },
+        hoverinfo: "skip",
+      });
     }
   }
   if (plot.follows_frames) {
@@ -131,7 +166,13 @@ function curveTraces(plot, curve, frame) {
 
 function shape({ key, axis, start, end }) {
   const other = axis === "x" ? "y" : "x";
-  const across = { [`${axis}0`]: start, [`${axis}1`]: end, [`${other}ref`]: "paper", [`${other}0`]: 0, [`${other}1`]: 1 };
+  const across = {
+    [`${axis}0`]: start,
+    [`${axis}1`]: end,
+    [`${other}ref`]: "paper",
+    [`${other}0`]: 0,
+    [`${other}1`]: 1,
+  };
   return key.style === "span"
     ? { ...across, type: "rect", fillcolor: key.colour, opacity: 0.25, line: { width: 0 } }
     : { ...across, type: "line", line: { color: key.colour, width: 1.3, dash: DASHES[key.style] } };

@@ -6,7 +6,7 @@ import { isosurface } from "isosurface";
 import { colourScale } from "plot";
 
 const EPSILONS = { facenormalsepsilon: 0, vertexnormalsepsilon: 0 };
-const LIT = { ambient: 0.42, diffuse: 0.75, specular: 0.25, roughness: 0.5, fresnel: 0.1, ...EPSILONS };
+const LIT = { ambient: 0.45, diffuse: 0.65, specular: 0.3, roughness: 0.5, fresnel: 0.1, ...EPSILONS };
 const UNLIT = { ambient: 1, diffuse: 0, specular: 0 };
 const range = (length) => Array.from({ length }, (_, at) => at);
 
@@ -27,15 +27,32 @@ function mesh({ points, triangles }, wedge, copies, style) {
       k[firstTriangle + at] = first + c;
     });
   }
-  return { type: "mesh3d", x, y, z, i, j, k, visible: i.length > 0, hoverinfo: "skip", lighting: LIT, ...style };
+  return {
+    type: "mesh3d",
+    x,
+    y,
+    z,
+    i,
+    j,
+    k,
+    visible: i.length > 0,
+    hoverinfo: "skip",
+    lighting: LIT, lightposition: { x: 0, y: 0, z: 1e5 },
+    ...style,
+  };
 }
 
-const quadTriangles = (a, b, c, d) => [[a, b, c], [a, c, d]];
+const quadTriangles = (a, b, c, d) => [
+  [a, b, c],
+  [a, c, d],
+];
 
 function band([radii, heights], sweep, color) {
   const steps = Math.ceil(sweep / 0.05);
   const rows = radii.length;
-  const points = range(steps + 1).flatMap((step) => radii.map((radius, row) => [radius, heights[row], (sweep * step) / steps]));
+  const points = range(steps + 1).flatMap((step) =>
+    radii.map((radius, row) => [radius, heights[row], (sweep * step) / steps]),
+  );
   const starts = range(steps * rows).filter((at) => (at + 1) % rows);
   const triangles = starts.flatMap((at) => quadTriangles(at, at + 1, at + rows + 1, at + rows));
   return mesh({ points, triangles }, 0, 1, { color, lighting: UNLIT });
@@ -46,7 +63,8 @@ function fieldLine([radii, heights, angles], period, sweep, color) {
   const points = angles.flatMap((angle, at) => {
     const turn = Math.floor(angle / period);
     const folded = angle - turn * period;
-    const point = folded > sweep ? [] : [radii[at] * Math.cos(folded), radii[at] * Math.sin(folded), heights[at]];
+    const point =
+      folded > sweep ? [] : [radii[at] * Math.cos(folded), radii[at] * Math.sin(folded), heights[at]];
     return turn === Math.floor(angles[at - 1] / period) ? [point] : [[], point];
   });
   const [x, y, z] = range(3).map((axis) => points.map((point) => point[axis] ?? null));
@@ -60,7 +78,13 @@ function poloidalCut({ corners: { data }, cut_limit: limit }, cut, frame) {
   const points = range(half).map((at) => [data[at], data[half + at], -0.002]); // just in front of the tubes' ends
   const triangles = cells.flatMap((cell) => quadTriangles(...range(4).map((corner) => 4 * cell + corner)));
   const intensity = cells.flatMap((cell) => [values[cell], values[cell]]);
-  const paint = { intensity, intensitymode: "cell", cmin: -limit, cmax: limit, colorscale: colourScale("diverging") };
+  const paint = {
+    intensity,
+    intensitymode: "cell",
+    cmin: -limit,
+    cmax: limit,
+    colorscale: colourScale("diverging"),
+  };
   return mesh({ points, triangles }, 0, 1, { ...paint, showscale: false, lighting: UNLIT });
 }
 
@@ -72,21 +96,31 @@ function traces(scene, { field, extent, threshold, shown }, frame) {
   const parts = {
     tubes: () => [1, -1].map((sign, at) => mesh(tubes(sign), wedge, copies, { color: colours.signs[at] })),
     bands: () => scene.bands.map((edge, at) => band(edge, sweep, colours.bands[at])),
-    lines: () => scene.lines.map((line) => fieldLine(line, extent === "one wedge" ? wedge : 2 * Math.PI, sweep, colours.line)),
+    lines: () =>
+      scene.lines.map((line) =>
+        fieldLine(line, extent === "one wedge" ? wedge : 2 * Math.PI, sweep, colours.line),
+      ),
     cut: () => [poloidalCut(scene, scene.cuts[field], frame)],
   };
   return shown.flatMap((name) => parts[name]().map((trace, at) => ({ ...trace, name, uid: name + at })));
 }
 
+/** From the front, so that the poloidal cut is in view; a narrow wedge is seen from closer and further round. */
+function camera(sweep, reach) {
+  const narrow = sweep < 2;
+  const out = narrow ? 0.7 * reach : 0;
+  const center = { x: out * Math.cos(sweep / 2), y: out * Math.sin(sweep / 2), z: narrow ? -0.03 : -0.16 };
+  const [x, y, z] = narrow ? [1.15, -1.1, 0.4] : [0.75, -1.65, 0.85];
+  return { center, eye: { x: center.x + x, y: center.y + y, z: center.z + z } };
+}
+
 function layout(scene, extent, stage) {
   const { data } = scene.corners;
   const bounds = (values) => [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
-  const [[, reach], [bottom, top]] = [bounds(data.subarray(0, data.length / 2)), bounds(data.subarray(data.length / 2))];
-  const size = Math.max(2 * reach, top - bottom) / Math.min(1.5, (1.35 * stage.clientWidth) / stage.clientHeight);
+  const [, reach] = bounds(data.subarray(0, data.length / 2));
+  const [bottom, top] = bounds(data.subarray(data.length / 2));
+  const scale = Math.min(0.95 / (top - bottom), (0.7 * Math.min(1.3, stage.clientWidth / stage.clientHeight)) / reach);
   const axis = (low, high) => ({ visible: false, showspikes: false, range: [low, high] });
-  const out = (1.5 * reach) / size / 2;
-  const centre = extent === "one wedge" && scene.wedge < 2 ? { x: out * Math.cos(scene.wedge / 2), y: out * Math.sin(scene.wedge / 2) } : { x: 0, y: 0 };
-  const away = centre.x ? 0.8 : 1;
   return {
     width: stage.clientWidth,
     height: stage.clientHeight,
@@ -99,8 +133,8 @@ function layout(scene, extent, stage) {
       yaxis: axis(-reach, reach),
       zaxis: axis(bottom, top),
       aspectmode: "manual",
-      aspectratio: { x: (2 * reach) / size, y: (2 * reach) / size, z: (top - bottom) / size },
-      camera: { center: { ...centre, z: -0.06 }, eye: { x: centre.x + 0.6 * away, y: centre.y - 1.65 * away, z: 0.65 * away } },
+      aspectratio: { x: 2 * reach * scale, y: 2 * reach * scale, z: (top - bottom) * scale },
+      camera: camera(scene.extents[extent] * scene.wedge, reach * scale),
       dragmode: "turntable",
       hovermode: false,
     },
@@ -109,10 +143,16 @@ function layout(scene, extent, stage) {
 
 /** Arrow keys orbit, and + and − zoom. */
 function steer(stage, event) {
-  const [turn, tilt, zoom] = {
-    ArrowLeft: [-0.2, 0, 1], ArrowRight: [0.2, 0, 1], ArrowUp: [0, 0.15, 1], ArrowDown: [0, -0.15, 1],
-    "+": [0, 0, 0.87], "=": [0, 0, 0.87], "-": [0, 0, 1.15],
-  }[event.key] ?? [];
+  const [turn, tilt, zoom] =
+    {
+      ArrowLeft: [-0.2, 0, 1],
+      ArrowRight: [0.2, 0, 1],
+      ArrowUp: [0, 0.15, 1],
+      ArrowDown: [0, -0.15, 1],
+      "+": [0, 0, 0.87],
+      "=": [0, 0, 0.87],
+      "-": [0, 0, 1.15],
+    }[event.key] ?? [];
   if (!zoom || event.ctrlKey || event.metaKey || !stage.layout) return;
   event.preventDefault();
   const { eye, center } = stage.layout.scene.camera;
@@ -121,7 +161,11 @@ function steer(stage, event) {
   const elevation = Math.min(1.5, Math.max(-1.5, Math.atan2(z, Math.hypot(x, y)) + tilt));
   const distance = zoom * Math.hypot(x, y, z);
   const flat = distance * Math.cos(elevation);
-  const moved = { x: center.x + flat * Math.cos(azimuth), y: center.y + flat * Math.sin(azimuth), z: center.z + distance * Math.sin(elevation) };
+  const moved = {
+    x: center.x + flat * Math.cos(azimuth),
+    y: center.y + flat * Math.sin(azimuth),
+    z: center.z + distance * Math.sin(elevation),
+  };
   Plotly.relayout(stage, { "scene.camera.eye": moved });
 }
 

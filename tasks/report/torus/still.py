@@ -34,7 +34,7 @@ def draw_still(volume: Volume, *paths: Path, source: str = "") -> bytes:
     widths = np.concatenate([np.full(points.shape[1], width) for points, _, width in strokes])
     nearness = segments[:, :, 2].mean(axis=1)
     order = np.argsort(nearness)
-    light = np.interp(nearness, [nearness.min(), nearness.max()], [0.3, 1])[:, None]
+    light = np.interp(nearness, [nearness.min(), nearness.max()], [0.4, 1])[:, None]
     colours = light * colours + (1 - light) * to_rgb(NIGHT)
 
     cells = _project(np.concatenate([volume.corners, np.zeros((1, *volume.corners.shape[1:]))]))
@@ -72,7 +72,7 @@ def _strokes(volume: Volume, values: np.ndarray) -> Iterator[tuple[np.ndarray, s
     _, rows, points = values.shape
     labels = np.arange(0, round(points * volume.zperiod), max(1, round(points * volume.zperiod / 90)))
     for row in range(0, rows, -(-rows // _MOST_ROWS)):
-        along, line = volume.field_line(row, 2 * _STEP)
+        along, line = volume.field_line(row, _STEP)
         middle = (along[1:] + along[:-1]) / 2
         plane, share = middle.astype(int), (middle % 1)[:, None]
         on_line = ((1 - share) * values[plane, row] + share * values[plane + 1, row])[:, labels % points]

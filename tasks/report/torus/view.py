@@ -36,7 +36,7 @@ def make_view(volume: Volume, still: bytes) -> TorusView:
     wedges = int(volume.zperiod)
     extents = {"one wedge": 1} if wedges != 1 or wedges != volume.zperiod else {"full torus": 1}
     if wedges > 1 and wedges == volume.zperiod:  # otherwise copies of the wedge would not close the torus
-        extents = {"cut open": max(1, 3 * wedges // 4), "full torus": wedges, **extents}
+        extents = {"cut open": min(wedges - 1, round(0.75 * wedges)), "full torus": wedges, **extents}
     metres = float(np.ptp(volume.nodes[0])) / 5000
     scene = {
         "wedge": volume.wedge,
