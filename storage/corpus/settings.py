@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ..settings import CommaList, Settings
 
@@ -13,6 +13,18 @@ CHUNK_FRAMES = 160
 
 _NUMBER = r"(\d+\.?\d*([eE][+-]?\d+)?)?"
 
+FIELD_NAMES = ("Ne", "Te", "Ti", "Pe", "Pi", "phi", "Vi", "NVi", "q")
+
+
+def _field_name(typed: str) -> str:
+    for name in FIELD_NAMES:
+        if name.lower() == typed.lower():
+            return name
+    raise ValueError(f"'{typed}' is not one of {', '.join(FIELD_NAMES)}")
+
+
+FieldName = Annotated[str, AfterValidator(_field_name)]
+
 
 class RunSettings(Settings):
     """How a run is read."""
@@ -20,7 +32,7 @@ class RunSettings(Settings):
     grid: Path | None = None
     """The grid file. Default: the one that BOUT.settings or BOUT.inp names, or the only one beside the run."""
 
-    fields: CommaList[str] | None = None
+    fields: CommaList[FieldName] | None = None
     """The fields to use, among Ne, Te, Ti, Pe, Pi, phi, Vi, NVi and q. Default: all that the run gives."""
 
     ion: str | None = None
