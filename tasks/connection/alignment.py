@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..arrays import Array, array_namespace, to_host
+from .fourier import fast_length, to_lags, transform
 
 
 def field_line_phase(shift: np.ndarray, nz: int, dz: float, whole_cells: bool = False) -> np.ndarray:
@@ -61,16 +62,15 @@ def mode_decorrelation_time(series: Array, frames: np.ndarray | None = None) -> 
     if span > count:
         source = xp.asarray(np.cumsum(present).astype(np.int64) - 1)
         series = xp.take(series, source, axis=0) * xp.asarray(present[:, None], dtype=series.dtype)
-    size = 1 << (2 * span - 1).bit_length()
-    spectrum = xp.fft.fft(series, n=size, axis=0)
-    memory = xp.fft.ifft(spectrum * xp.conj(spectrum), axis=0)[:span, :]
-    envelope = to_host(xp.sum(xp.abs(memory), axis=1)).astype(np.float64)
+    size = fast_length(2 * span)
+    spectrum = transform(xp.matrix_transpose(series), size)
+    envelope = to_host(xp.sum(xp.abs(to_lags(spectrum * xp.conj(spectrum))[:, :span]), axis=0))
     pairs = np.fft.irfft(np.abs(np.fft.rfft(present, size)) ** 2, size)[:span].round()
     lags = np.flatnonzero(pairs)
-    return first_fall(lags, envelope[lags] * (span - lags) / pairs[lags], span)
+    return _first_fall(lags, envelope[lags] * (span - lags) / pairs[lags], span)
 
 
-def first_fall(lags: np.ndarray, memory: np.ndarray, never: float) -> float:
+def _first_fall(lags: np.ndarray, memory: np.ndarray, never: float) -> float:
     """The lag at which `memory` first falls to 1/e of its first value, interpolated; else `never`."""
     if not memory[0] > 0:
         return 0.0

@@ -7,8 +7,6 @@ import numpy as np
 MARGIN = 3
 """Decorrelation times between a null's nearest pair of frames and their true alignment."""
 LEVEL = 0.05
-MIN_SHIFTS = 19
-"""The fewest shifts that can reject at `LEVEL`."""
 STUDY_SHIFT = 150
 
 
@@ -25,3 +23,8 @@ def circular_shifts(frames: int, decorrelation: float, most: int = 99, lags: int
 def p_value(observed: np.ndarray | float, null: np.ndarray) -> np.ndarray:
     """How often the null, along its first axis, reaches what was observed (counted as one more draw)."""
     return (1 + np.sum(null >= observed, axis=0)) / (1 + len(null))
+
+
+def threshold(null: np.ndarray) -> np.ndarray:
+    """The value that an observation must exceed for a `p_value` of `LEVEL` or less."""
+    return np.sort(null, axis=0)[-max(int(LEVEL * (len(null) + 1) + 1e-9), 1)]

@@ -1,0 +1,170 @@
+"""Figures that test the analysis: the field-line map, the controls and the record."""
+
+import numpy as np
+import xarray as xr
+
+from ....connection.rows import wrapped
+from ...charts import Figure, Line, Panel, Rule
+from .common import (
+    CONTROLS,
+    CORRECTIONS,
+    CORRELATION,
+    ROW,
+    band_name,
+    bounds,
+    key_planes,
+    plates,
+    reference_name,
+    shown_controls,
+)
+
+CLEAR = 0.15
+"""Under this correlation, a row's best shift is drawn as uncertain."""
+
+
+def _sawtooth(rows: np.ndarray, shift: np.ndarray, period: float) -> tuple[np.ndarray, np.ndarray]:
+    """A shift wrapped to ± half a period, drawn finely and broken at each wrap."""
+    fine = np.linspace(rows[0], rows[-1], 40 * (len(rows) - 1) + 1)
+    values = (np.interp(fine, rows, shift) + period / 2) % period - period / 2
+    values[1:][np.abs(np.diff(values)) > period / 2] = np.nan
+    return fine, values
+
+
+def field_line_map(store: xr.Dataset) -> Figure:
+    rows, wedge = store.row.values, np.degrees(store.cell_angle) * store.sizes["z"]
+    turns, wraps, lengths, transits = [], [], [], []
+    for name, colour, at in plates(store):
+        shift = np.degrees(at.map_shift.sel(x=rows).values)
+        turns.append(Line(rows, shift / 360, name, colour=colour))
+        wraps.append(Line(*_sawtooth(rows, shift, wedge), name, colour=colour))
+        lengths.append(Line(rows, at.connection_length.values, name, colour=colour))
+        transits.append(Line(rows, at.transit_time.values * 1e6, name, colour=colour))
+    lower = [Panel(lengths, ROW, "Length along B (m)", "Connection length")]
+    if store.sound_speed_from:
+        lower.append(Panel(transits, ROW, "L/c_s (µs)", f"Sound transit, c_s from {store.sound_speed_from}"))
+    return Figure(
+        "field_line_map",
+        "The field-line map behind the alignment",
+        f"How far a field line turns toroidally from the {reference_name(store)} to each plate's cell, how long it "
+        "is, and how long sound takes along it at the midplane's temperature. Shear makes the displacement differ "
+        "from row to row, which is why no single shift aligns two planes.",
+        [
+            [
+                Panel(turns, ROW, "Displacement (turns)", "In toroidal turns"),
+                Panel(wraps, ROW, "Displacement (°)", f"Wrapped to the {wedge:.0f}° wedge"),
+            ],
+            lower,
+        ],
+    )
+
+
+def shift_check(results: xr.Dataset) -> Figure:
+    rows, nz = results.row.values, results.sizes["z"]
+    shifts, correlations = [], []
+    for name, colour, at in plates(results):
+        cells, best = at.map_shift.sel(x=rows).values / results.cell_angle, at.best_shift.values
+        clear, maps = at.best_shift_correlation.values > CLEAR, at.row_correlation.sel(x=rows)
+        misses = np.abs(wrapped(best - cells, nz))[clear]
+        layers = [
+            Line(*_sawtooth(rows, cells, nz), "field-line map", colour="black"),
+            Line(rows[clear], best[clear], f"{name}, from the data", style="points", colour=colour),
+            Line(rows[~clear], best[~clear], f"correlation under {CLEAR}", style="points", colour="grey"),
+        ]
+        title = (
+            f"{name.capitalize()}: median miss {np.median(misses):.1f} cells"
+            if clear.any()
+            else name.capitalize()
+        )
+        shifts.append(Panel(layers, ROW, "Toroidal shift (cells)", title, y_range=(-0.55 * nz, 0.55 * nz)))
+        layers = [
+            Line(rows, maps.sel(map="aligned").values, "field-line map", colour="black"),
+            Line(rows, at.best_shift_correlation.values, f"{name}, from the data", colour=colour),
+            Line(rows, maps.sel(map="unaligned").values, "no shift", style="dashed", colour="grey"),
+        ]
+        correlations.append(Panel(layers, ROW, CORRELATION))
+    return Figure(
+        "shift_check",
+        "The field-line map against the data alone",
+        "Top, the shift that maximises each row's zero-lag correlation, found without the grid, on the shift that "
+        "the grid gives. Dots on the line confirm its sign, size and wrapping. Bottom, the correlation at each "
+        "shift; the data's own is flattered a little by being the best of many.",
+        [shifts, correlations],
+        {"field": results.field.item()},
+    )
+
+
+def robustness(results: xr.Dataset) -> Figure:
+    shown = shown_controls(results)
+    names, bands = [CONTROLS[control] for control in shown], results.band.values[:-1]
+    controls, residuals, ladders = [], [], []
+    for name, colour, at in plates(results):
+        own = at.sel(control=shown)
+        controls.append(
+            Line(
+                names,
+                own.control_zero_lag.values,
+                name,
+                *bounds(own.control_zero_lag_interval),
+                "bars",
+                colour,
+            )
+        )
+        residuals.append(Line(at.row.values, at.residual_shift.values, name, colour=colour))
+        scores = at.held_out.sel(band=bands)
+        ladder = [
+            Line(
+                [band_name(band) for band in bands],
+                scores.sel(correction=key).values,
+                label,
+                style="bars",
+                colour=shade,
+            )
+            for (key, label), shade in zip(CORRECTIONS.items(), ("grey", "black", 1, 3), strict=True)
+        ]
+        ladders.append(Panel(ladder, "Band", "Correlation, second half", f"{name.capitalize()} plate"))
+    return Figure(
+        "robustness",
+        "Controls, and how much is alignment precision",
+        "Top left, the zero-lag correlation under each control, with 95 % bands. Top right, each row's shift "
+        "beyond the map, fitted on the first half of the record. Bottom, the second half under ever finer "
+        "alignment: what the bars gain was lost to alignment, and the rest was not.",
+        [
+            [
+                Panel(controls, "Control", CORRELATION, "Controls"),
+                Panel([Rule(y=0), *residuals], ROW, "Residual shift (cells)", "Shift beyond the map"),
+            ],
+            ladders,
+        ],
+        {"field": results.field.item()},
+    )
+
+
+def convergence(results: xr.Dataset) -> Figure:
+    time, units = results.time.values * 1e6, results.field_units.item()
+    step = max(len(time) // 1000, 1)
+    histories = {
+        name: [
+            Line(time[::step], results[name].sel(panel=y).values[::step], title, colour=colour)
+            for y, title, colour in key_planes(results)
+        ]
+        for name in ("plane_mean", "plane_rms")
+    }
+    lengths = results.length.values * results.cadence * 1e6
+    growing = [
+        Line(lengths, at.convergence.values, f"{name} plate", colour=colour)
+        for name, colour, at in plates(results)
+    ]
+    return Figure(
+        "convergence",
+        "Convergence with record length, and steadiness",
+        "Left, the aligned zero-lag correlation over ever more of the record; it should level off. Then the mean "
+        "and the n ≠ 0 rms of the pooled rows through time; a start-up transient or a drift shows here.",
+        [
+            [
+                Panel(growing, "Record used (µs)", CORRELATION, "Convergence"),
+                Panel(histories["plane_mean"], "Time (µs)", f"Mean ({units})", "Mean"),
+                Panel(histories["plane_rms"], "Time (µs)", f"rms ({units})", "Fluctuation level"),
+            ]
+        ],
+        {"field": results.field.item()},
+    )
