@@ -1,4 +1,4 @@
-"""A corpus with one known filament."""
+"""A corpus with one known filament, and the handling of a page in a browser."""
 
 import numpy as np
 from corpus_support import simple_geometry
@@ -27,3 +27,28 @@ def filament_corpus(path, *, stored_aligned=False, sign=1, **options):
     )
     fields = {"Ne": density, "phi": np.full(density.shape, 0.1)}
     return open_corpus(write_corpus(path, fields, grid, 1e-6 * np.arange(FRAMES), **options))
+
+
+def settle(card):
+    """Bring a card into view, and wait until it has been drawn."""
+    card.evaluate(
+        """async (card) => {
+          card.scrollIntoView();
+          const frame = () => new Promise(requestAnimationFrame);
+          await frame();
+          do await frame(); while (card.ariaBusy !== "false");
+        }"""
+    )
+    return card
+
+
+def hover(plot, x, y):
+    """The lines of the label that appears with the mouse at the data coordinates (x, y)."""
+    plot.page.mouse.move(0, 0)
+    plot.locator(".hovertext").wait_for(state="detached")
+    pixel = "(plot, [x, y]) => [['xaxis', x], ['yaxis', y]].map(([name, at]) => {"
+    pixel += "const axis = plot._fullLayout[name]; return axis._offset + axis.d2p(at); })"
+    left, top = plot.evaluate(pixel, [float(x), float(y)])
+    plot.hover(position={"x": left, "y": top})
+    plot.locator(".hovertext").wait_for()
+    return [line.replace("−", "-") for line in plot.locator(".hovertext tspan.line").all_text_contents()]

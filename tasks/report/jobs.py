@@ -28,8 +28,9 @@ class CardJob:
 
     @property
     def stems(self) -> list[str]:
+        name = self.variants[0].name.removeprefix(f"{self.section}_")
         return file_names(
-            " ".join([self.section, v.name, *map(str, v.variant.values())]) for v in self.variants
+            " ".join([self.section, name, *map(str, v.variant.values())]) for v in self.variants
         )
 
     def __call__(self) -> Card:

@@ -11,7 +11,8 @@ import jinja2
 
 from ...storage.files import write_atomically
 from .cards import Card, by_name, make_card
-from .charts import Figure, Table, cell_text
+from .cells import cells
+from .charts import Figure, Table
 from .colours import MISSING, SCALES, scale_colours
 
 ASSETS = Path(__file__).with_name("assets")
@@ -35,9 +36,7 @@ def render(template: str, blobs: dict[str, str], **content: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        cell_text=cell_text, tint=_tint, data_url=data_url, quoted=_quoted, setting=_setting
-    )
+    environment.filters.update(cells=cells, data_url=data_url, quoted=_quoted, setting=_setting)
     modules = {
         path.stem: data_url(path.read_bytes(), "text/javascript") for path in sorted(ASSETS.glob("*.js"))
     }
@@ -52,14 +51,6 @@ def render(template: str, blobs: dict[str, str], **content: Any) -> str:
 
 def data_url(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _tint(value: Any, limits: tuple[float, float] | None) -> str:
-    """A pale colour of the diverging scale, on which dark text stays legible; empty for no tint."""
-    if limits is None or isinstance(value, str | int | None) or value != value:
-        return ""
-    share = min(1.0, max(0.0, (value - limits[0]) / (limits[1] - limits[0])))
-    return scale_colours("diverging")[round(55 + 145 * share)]
 
 
 def _quoted(path: Path) -> str:

@@ -1,0 +1,59 @@
+"""The report of the study-sized run: the time to build it, its size, and the time until its first tab shows."""
+
+import shutil
+import time
+
+from filament_tracer import flows
+from filament_tracer.storage.store import open_store
+
+from .data import study_corpus
+from .harness import Result, run_command, timed
+
+CHROMIUM_FLAGS = [
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+FIRST_CARD_DRAWN = "document.querySelector('[role=tabpanel]:not([hidden]) .card')?.ariaBusy === 'false'"
+
+
+def measure(work, quick):
+    corpus = study_corpus(work, quick)
+    folder = work / ("small-results" if quick else "study-results")
+    flows.correlate(corpus, folder)
+    flows.predict(corpus, folder)
+    out = work / "report"
+    shutil.rmtree(out, ignore_errors=True)
+
+    floor, _ = timed(
+        lambda: [open_store(folder / f"{kind}.zarr").load() for kind in ("connection", "prediction")]
+    )
+    seconds = run_command("report", folder, "--out", out).wall
+    job = f"report: the page, and {len(list(out.glob('figures/*.png')))} figures as PNG and PDF"
+    yield Result(job, seconds, floor=floor, target="under 30 s", met=seconds < 30)
+    yield Result("report: a rerun with nothing changed", run_command("report", folder, "--out", out).wall)
+
+    page = out / "report.html"
+    megabytes = page.stat().st_size / 1e6
+    whole = "did not fit" not in page.read_text("utf-8")
+    job = f"report.html, with {'every' if whole else 'not every'} variant of every figure"
+    yield Result(job, megabytes, "MB", target="under 25 MB", met=megabytes < 25)
+    if chromium := shutil.which("chromium"):
+        seconds = _first_tab(chromium, page)
+        yield Result(
+            "report.html: until its first figure is drawn", seconds, target="under 2 s", met=seconds < 2
+        )
+
+
+def _first_tab(chromium, page):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        tab = browser.new_page(viewport={"width": 1440, "height": 1200})
+        start = time.perf_counter()
+        tab.goto(page.as_uri(), wait_until="commit")
+        tab.wait_for_function(FIRST_CARD_DRAWN)
+        return time.perf_counter() - start
