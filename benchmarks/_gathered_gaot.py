@@ -6,7 +6,7 @@ It borrows a network's weights and none of its layout tricks, so it is both the 
 import math
 
 import torch
-from filament_tracer.tasks.neural.networks.gaot import HEADS, REACH, bounded
+from filament_tracer.tasks.neural.networks.gaot import HEADS, LOCALITY, REACH, bounded
 
 
 def box(radial, toroidal):
@@ -34,6 +34,7 @@ class GatheredGAOT:
         near_x, near_z = (x // height)[:, None] + dx, (z // breadth)[:, None] + dz
         self.latents = near_x.clamp(0, rows - 1) * columns + near_z % columns
         self.inside = (near_x >= 0) & (near_x < rows)
+        self.remoteness = (dx**2 + dz**2)[:, None] * torch.tensor(LOCALITY)
         self.offsets = grid.describe_offsets(
             x[:, None] - near_x * height - middle[0], z[:, None] - near_z * breadth - middle[1]
         )
@@ -72,7 +73,9 @@ class GatheredGAOT:
         decoder, outputs = self.network.decoder, []
         both = decoder.keys_and_values(tokens).unflatten(-1, (2, HEADS, -1))
         keys, values = (part[:, self.latents] for part in both.unbind(2))
-        bias = decoder.position(self.offsets).masked_fill(~self.inside[..., None], -math.inf)
+        bias = (decoder.position(self.offsets) - self.remoteness).masked_fill(
+            ~self.inside[..., None], -math.inf
+        )
         for cells in self.cells:
             queries, gate, shift = decoder.condition(cells).unflatten(-1, (3, HEADS, -1)).unbind(1)
             logits = (queries[:, None] * keys).sum(-1) / math.sqrt(queries.shape[-1])

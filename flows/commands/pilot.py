@@ -42,12 +42,11 @@ def run(out: Path, /, *, cluster: Cluster = None) -> None:
     from ...tasks.neural.pilot.protocol import VERDICT
     from ...tasks.report.sections.pilot import summarise
     from ..console import output, show_summary
+    from ..orchestration.launch import run_pilot
     from ..stages.pilot import check
 
     check(out)
     command_started.set(started)
-    from ..stages.pilot import run as pilot
-
-    summary = summarise(pilot(out, cluster=cluster))
+    summary = summarise(run_pilot(out, cluster=cluster))
     show_summary(summary)
     output.print(*summary.findings, f"The verdict is in {out / VERDICT}", sep="\n", soft_wrap=True)

@@ -111,7 +111,8 @@ def train(
     state = _State(model, recipe, validate)
     if checkpoint and checkpoint.exists():
         state.load(checkpoint)
-    history, pace, saved = state.history, _Pace(), time.monotonic()
+    history, pace = state.history, _Pace()
+    began = saved = time.monotonic()
     with _named_memory_errors(recipe):
         if not history.steps:
             state.check()
@@ -123,7 +124,8 @@ def train(
             history.finished = steps_left <= 1
             if history.finished or history.progress * recipe.checks >= len(history.steps):
                 state.check()
-            if checkpoint and (history.finished or time.monotonic() - saved >= checkpoint_every):
+            interval = min(checkpoint_every, max((saved - began) / 4, 1))  # a kill loses a small share
+            if checkpoint and (history.finished or time.monotonic() - saved >= interval):
                 state.save(checkpoint)
                 saved = time.monotonic()
             watch(history)

@@ -5,7 +5,6 @@ every neighbourhood has the same offsets, so no neighbour list is ever gathered.
 """
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -19,31 +18,26 @@ STUDY_STRIDE = (4, 3)
 HEADS = 4
 REACH = 2
 """A target cell attends to the latents up to this many away from its own."""
+LOCALITY = (3.0, 2.0, 1.0, 0.25)
+"""Each decoder head's fixed penalty on the squared distance to a latent, so that it starts out sharp."""
 SCORE_LIMIT = 4.0
 OFFSET_FEATURES = 13
 
 
-@dataclass(frozen=True)
 class LatentGrid:
     """One latent per patch of `stride` cells. The patches tile z exactly, and may overhang the last row."""
 
-    rows: int
-    nz: int
-
-    @property
-    def stride(self) -> tuple[int, int]:
-        wanted = max(STUDY_STRIDE[1], self.nz / STUDY_LATENTS[1])
-        divisors = (size for size in range(1, self.nz + 1) if self.nz % size == 0)
-        toroidal = min(divisors, key=lambda size: abs(math.log(size / wanted)))
-        return max(STUDY_STRIDE[0], math.ceil(self.rows / STUDY_LATENTS[0])), toroidal
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return math.ceil(self.rows / self.stride[0]), self.nz // self.stride[1]
+    def __init__(self, rows: int, nz: int) -> None:
+        wanted = max(STUDY_STRIDE[1], nz / STUDY_LATENTS[1])
+        divisors = (size for size in range(1, nz + 1) if nz % size == 0)
+        breadth = min(divisors, key=lambda size: abs(math.log(size / wanted)))
+        height = max(STUDY_STRIDE[0], math.ceil(rows / STUDY_LATENTS[0]))
+        self.rows, self.nz, self.stride = rows, nz, (height, breadth)
+        self.shape = math.ceil(rows / height), nz // breadth
 
     def describe_offsets(self, radial: Tensor, toroidal: Tensor) -> Tensor:
         """Features of offsets, in cells, from a patch's centre. They are periodic in the wedge."""
-        cycles = torch.tensor([0.125, 0.375, 1.0])
+        cycles = torch.tensor([0.25, 0.67, 1.25])  # per patch
         harmonics = (cycles * self.shape[1]).round().clamp(min=1)
         radial, toroidal = torch.broadcast_tensors(radial[..., None] / self.stride[0], toroidal[..., None])
         angles = 2 * math.pi * torch.cat([radial * cycles, toroidal * harmonics / self.nz], -1)
@@ -104,7 +98,7 @@ class Decoder(nn.Module):
 
     cells: Tensor
     offsets: Tensor
-    outside: Tensor
+    prior: Tensor
 
     def __init__(self, grid: LatentGrid, layout: Layout, width: int, channels: int) -> None:
         super().__init__()
@@ -120,10 +114,12 @@ class Decoder(nn.Module):
             radial - height * steps.view(-1, 1, 1, 1), toroidal - breadth * steps.view(-1, 1, 1)
         )
         neighbour_rows = torch.arange(latent_rows)[:, None] + steps.repeat_interleave(len(steps))
+        outside = torch.where((neighbour_rows < 0) | (neighbour_rows >= latent_rows), -math.inf, 0)
+        remoteness = torch.tensor(LOCALITY).view(-1, 1, 1) * (steps[:, None] ** 2 + steps**2).flatten()
         buffers = {
             "cells": torch.cat([rows, within], -1).flatten(1, 3),  # (latent x, plate · cell, feature)
             "offsets": offsets.flatten(0, 1).flatten(1, 2),  # (neighbour, cell, feature)
-            "outside": torch.where((neighbour_rows < 0) | (neighbour_rows >= latent_rows), -math.inf, 0),
+            "prior": outside - remoteness,  # (head, latent x, neighbour)
         }
         for name, buffer in buffers.items():
             self.register_buffer(name, buffer, persistent=False)
@@ -138,7 +134,7 @@ class Decoder(nn.Module):
         queries, gate, shift = self.condition(self.cells).unflatten(-1, (3, HEADS, -1)).permute(2, 3, 0, 1, 4)
         plates = queries.shape[2] // math.prod(stride)
         bias = self.position(self.offsets).permute(2, 0, 1).repeat(1, 1, plates)[:, None]
-        bias = bias + self.outside[..., None]
+        bias = bias + self.prior[..., None]
 
         # From here on the axes are (head, latent x, batch · latent z, ...).
         both = self.keys_and_values(latents).unflatten(-1, (2, HEADS, -1)).permute(3, 4, 1, 0, 2, 5)
@@ -179,6 +175,11 @@ class GAOTLite(nn.Module):
         separation = (x[:, None] - x + rows - 1) * columns + (z[:, None] - z) % columns
         self.register_buffer("separation", separation, persistent=False)
         self.decoder = Decoder(grid, layout, width, channels)
+        # At torch's default scale the kernels barely vary with the offset, and fine structure is learnt late.
+        for part in nn.ModuleList([self.lift, self.scales, self.decoder.condition]).modules():
+            if isinstance(part, nn.Linear):
+                nn.init.kaiming_normal_(part.weight, nonlinearity="linear")
+                nn.init.zeros_(part.bias)
 
     def forward(self, planes: Tensor) -> Tensor:
         cells = self.lift(planes.permute(0, 2, 3, 1))

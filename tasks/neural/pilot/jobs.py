@@ -142,7 +142,6 @@ def train_job(job: Job) -> None:
             compiled=job.device == "cuda" and allowance.seconds_left(0) > WORTH_COMPILING,
             seconds_left=lambda: allowance.seconds_left(reporter.progress),
             checkpoint=checkpoint,
-            checkpoint_every=min(max(budget / 100, 2), 20),
             watch=reporter,
         )
         if not history.step:
