@@ -30,7 +30,7 @@ def generate(run: SyntheticRun) -> Iterator[dict[str, np.ndarray]]:
         moving, shared = travelling(frame)[:, None], instant(frame)[:, None]
         ne = profile * np.maximum(1 + density + moving, 0.01)
         te = profile * np.maximum(1 + heat + shared, 0.01)
-        vi = np.sqrt(profile) * (flow + np.where(toward_plate < 0, -moving, moving) + potential[::-1])
+        vi = np.sqrt(profile) * (flow + np.where(toward_plate < 0, -moving, moving) + potential)
         fields = {"Ne": ne, "Te": te, "phi": 3 * profile * (1 + potential + shared), "Vi": vi}
         fields |= {"Ti": TI_OVER_TE * te, "Pe": ne * te, "Pi": TI_OVER_TE * ne * te, "NVi": ION_AA * ne * vi}
         for species in "ei":
