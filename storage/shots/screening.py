@@ -98,7 +98,7 @@ def _only_noise(row: np.ndarray, size: int, *, sees_vacuum: bool) -> bool:
     centred = (bins - level[:, None].astype(np.float32)) / np.abs(bins).max()
     scatter = np.sqrt(np.einsum("ij,ij->i", centred, centred) / size) * np.abs(bins).max()
     noise = np.median(scatter)
-    if np.ptp(level) > 1.5 * noise or np.ptp(scatter) > 0.9 * noise:
+    if np.ptp(level) > 1.5 * noise or np.ptp(scatter) > 7 * noise / np.sqrt(size):
         return False
     white = abs(np.einsum("ij,ij->", centred[:, 1:], centred[:, :-1])) < 0.2 * np.vdot(centred, centred)
     return bool(white and (sees_vacuum or abs(level.mean()) < 5 * noise))

@@ -22,6 +22,8 @@ class Window(Settings):
     min_current_ka: PositiveFloat
     bridge_ms: NonNegativeFloat
     density_fraction: Fraction
+    settle_ms: NonNegativeFloat
+    termination_ms: NonNegativeFloat
     max_record_s: PositiveFloat
 
 
@@ -48,6 +50,8 @@ class Elm(Settings):
     smooth_ms: Milliseconds
     baseline_ms: Milliseconds
     min_rise: PositiveFloat
+    faint_rise: PositiveFloat
+    large_rise: PositiveFloat
     min_sigmas: PositiveFloat
     confirm_sigmas: PositiveFloat
     max_rise_ms: Milliseconds
@@ -59,7 +63,6 @@ class Elm(Settings):
     fast_gap_ms: Milliseconds
     min_density_loss: Fraction
     heat_pulse_ms: Milliseconds
-    termination_ms: NonNegativeFloat
 
 
 class PeakRule(Settings):
@@ -80,7 +83,6 @@ class Confinement(Settings):
     density_ms: Milliseconds
     min_density_gain: Fraction
     min_beam_power_mw: NonNegativeFloat
-    settle_ms: NonNegativeFloat
 
 
 class Sawtooth(Settings):

@@ -33,6 +33,8 @@ window:  # the plasma is the longest stretch with this current
   min_current_ka: 50
   bridge_ms: 10             # dips that do not end it
   density_fraction: 0.1     # without a current: this share of the top density
+  settle_ms: 100            # no L-H transition or ELM this soon after breakdown
+  termination_ms: 20        # no ELM or sawtooth crash this near the end
   max_record_s: 60          # a longer record has its times in the wrong unit
 
 selection:  # a shot that fails one of these is not labelled
@@ -55,8 +57,10 @@ screening:
 elm:
   smooth_ms: 0.3
   baseline_ms: 15           # running median; a burst must be narrower than half of this
-  min_rise: 0.25            # a burst stands this share above the baseline,
-  min_sigmas: 6             # and this far above the local scatter
+  min_rise: 0.25            # a burst stands this share above the baseline
+  faint_rise: 0.1           # in a fast train, this is enough
+  large_rise: 0.5           # above this it is more than a sawtooth's heat pulse
+  min_sigmas: 6             # and any burst stands this far above the local scatter
   confirm_sigmas: 4         # what another view must show to confirm it
   max_rise_ms: 1            # it gains half its height within this time
   min_spacing_ms: 3
@@ -65,9 +69,8 @@ elm:
   min_in_span: 5            # fewer in H-mode are single ELMs
   min_in_train: 5           # bursts needed outside a known H-mode
   fast_gap_ms: 10           # a train this dense counts if two views see it
-  min_density_loss: 0.01    # any train counts if its bursts expel this share of the density
-  heat_pulse_ms: 3          # outside H-mode, a burst this soon after a sawtooth crash is no ELM
-  termination_ms: 20        # bursts this near the plasma's end are uncertain
+  min_density_loss: 0.01    # a train of large bursts counts if they expel this share of the density
+  heat_pulse_ms: 3          # a burst this soon after a sawtooth crash may be its heat pulse
 
 peak_rule:  # the published ELM baseline, on D-alpha scaled from 0 to 1
   smooth_ms: 0.64
@@ -86,7 +89,6 @@ confinement:
   min_density_gain: 0.05    # gains this share more than its earlier trend
   min_return: 0.3           # H-L: the mirror image, with the density falling
   min_beam_power_mw: 0.5    # with less, the H-mode is uncertain
-  settle_ms: 100            # no transition this soon after breakdown
 
 sawtooth:
   bin_ms: 0.5
@@ -123,7 +125,7 @@ tearing:
 ae:
   window_ms: 1
   band_khz: [80, 250]
-  min_prominence_db: 8
+  min_prominence_db: 10
   max_harmonic: 12          # multiples of a stronger line below the band are not counted
   bin_ms: 10
   min_duty: 0.4             # share of a bin that must hold a line

@@ -56,6 +56,8 @@ window:
   min_current_ka: 50
   bridge_ms: 10
   density_fraction: 0.1
+  settle_ms: 50
+  termination_ms: 10
   max_record_s: 20
 
 selection:
@@ -80,6 +82,8 @@ elm:
   smooth_ms: 0.15
   baseline_ms: 8
   min_rise: 0.25
+  faint_rise: 0.1
+  large_rise: 0.5
   min_sigmas: 6
   confirm_sigmas: 4
   max_rise_ms: 0.5
@@ -88,10 +92,9 @@ elm:
   pad_ms: 3
   min_in_span: 3
   min_in_train: 5
-  fast_gap_ms: 10
+  fast_gap_ms: 15
   min_density_loss: 0.01
   heat_pulse_ms: 2
-  termination_ms: 10
 
 peak_rule:  # as published
   smooth_ms: 0.64
@@ -110,7 +113,6 @@ confinement:
   min_density_gain: 0.05
   min_return: 0.3
   min_beam_power_mw: 0      # MAST has ohmic H-modes
-  settle_ms: 50
 
 sawtooth:
   bin_ms: 0.25
@@ -147,7 +149,7 @@ tearing:
 ae:
   window_ms: 0.5
   band_khz: [60, 250]       # the field is low, and with it the Alfvén speed
-  min_prominence_db: 8
+  min_prominence_db: 10
   max_harmonic: 12
   bin_ms: 10
   min_duty: 0.4

@@ -20,7 +20,8 @@ def _without_harmonics(spectra: Spectrogram, power: np.ndarray, crests: np.ndarr
     low, high = (1e3 * edge / spectra.frequency[1] for edge in limits.band_khz)
     column, bin_ = np.nonzero(crests)
     place, height = refined(power, column, bin_), power[column, bin_]
-    kept = (place >= low) & (place <= high)
+    in_band = (place >= low) & (place <= high)
+    kept = in_band.copy()
     for offset in range(1, 2 * limits.max_harmonic):  # pairs each crest with those below it in its column
         upper, lower = slice(offset, None), slice(None, -offset)
         multiple = np.round(place[upper] / place[lower].clip(1))
@@ -31,6 +32,11 @@ def _without_harmonics(spectra: Spectrogram, power: np.ndarray, crests: np.ndarr
             & (multiple <= limits.max_harmonic)
             & (np.abs(place[upper] - multiple * place[lower]) <= 0.5 + 0.02 * place[upper])
         )
+    # Among harmonics that outshine it, a crest is as likely a sideband or a smeared chirp.
+    harmonic = in_band & ~kept
+    comb = np.zeros(len(power))
+    np.maximum.at(comb, column[harmonic], height[harmonic])
+    kept &= height > comb[column]
     alfvenic = np.zeros_like(crests)
     alfvenic[column[kept], bin_[kept]] = True
     return alfvenic

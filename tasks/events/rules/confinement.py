@@ -21,8 +21,8 @@ from .traces import (
 )
 
 _BIN_MS = 0.25
-_DROP_SIGMAS = 3
-"""A step in D-alpha must also exceed the scatter of single bins by this much."""
+_DROP_SIGMAS = 6
+"""A step in D-alpha must also exceed its own noise by this much."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Regimes:
     observable: np.ndarray
     phases: list[Phase]
     hidden: list[Span]
-    """Time after a gap in the signals, in which a transition may have been missed."""
+    """Time of unknown regime: after a gap in the signals, or between a weak transition and a clear one."""
 
     @property
     def h_mode(self) -> list[Span]:
@@ -66,33 +66,40 @@ def find_regimes(shot: Shot) -> Regimes | None:
 
     line = running_median(filled(line), edge)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ahead, behind = shifted(line, reach) / line - 1, 1 - shifted(line, -reach) / line
-    gain = ahead - behind.clip(0)
-    first, last = shot.window[0] + 1e-3 * limits.settle_ms, shot.window[1] - 1e-3 * limits.density_ms
+        ahead, soon, behind = (shifted(line, by) / line - 1 for by in (reach, reach // 2, -reach))
+    # Beyond its earlier trend, and from the start: a rise that comes later has another cause.
+    gain = np.minimum(ahead, 2 * soon) + behind.clip(max=0)
+    first, last = (
+        shot.window[0] + 1e-3 * shot.profile.window.settle_ms,
+        shot.window[1] - 1e-3 * limits.density_ms,
+    )
     possible = observable & (time > first) & (time < last)
     entries = _sharpest(falls, possible & (gain >= limits.min_density_gain), limits.min_drop, edge)
-    exits = _sharpest(rises, possible & (ahead < 0), limits.min_return, edge)
+    exits = _sharpest(rises, possible & (ahead < -limits.min_density_gain), limits.min_return, edge)
 
     phases: list[Phase] = []
+    hidden: list[Span] = []
     for entry, view in entries:
+        drop = float(falls[1][view, entry])
         if phases and time[entry] < phases[-1].end:
-            continue
+            if drop <= phases[-1].drop or gain[entry] <= phases[-1].density_gain:
+                continue
+            hidden.append((phases.pop().start, time[entry]))  # a clearer transition puts the first in doubt
         # A step up that leaves D-alpha well under its L-mode level is a change of ELMs or of fuelling.
-        was, became = level[view, max(entry - hold, 0)], level[view, min(entry + hold // 2, len(time) - 1)]
-        returned = shifted(level[view], hold // 2) >= np.sqrt(abs(was * became))
+        was = level[view, max(entry - hold // 2, 0)]
+        returned = shifted(level[view], hold // 2) >= (1 - limits.min_return) * was
         leave = next((index for index, _ in exits if index > entry + hold and returned[index]), None)
         end = shot.window[1] if leave is None else time[leave]
         faded = (level[view] >= 0.9 * was) & (line <= line[entry]) & (time > time[entry]) & (time < end)
         sure_until = next((start for start, _ in spans(time, faded, shortest=hold * step)), end)
         weak = beam_power_mw(shot, time[entry] - reach * step, time[entry]) < limits.min_beam_power_mw
         state = State.UNCERTAIN if weak and limits.min_beam_power_mw else State.PRESENT
-        drop = float(falls[1][view, entry])
         phases.append(Phase(time[entry], sure_until, end, state, drop, float(gain[entry]), leave is not None))
 
     # A gap may hide a transition, so the regime is in doubt until the next one that is seen.
     seen = [phase.start for phase in phases] + [phase.end for phase in phases] + [shot.window[1]]
     gaps = [end for _, end in spans(time, ~observable, shortest=edge * step)] + [time[0]]
-    hidden = [(end, min(t for t in seen if t >= end)) for end in gaps if first < end < shot.window[1]]
+    hidden += [(end, min(t for t in seen if t >= end)) for end in gaps if first < end < shot.window[1]]
     return Regimes(time, observable, phases, hidden)
 
 
@@ -108,14 +115,18 @@ def _steps(light: np.ndarray, edge: int, hold: int) -> tuple[Steps, Steps, np.nd
     noise = np.array([scatter(np.diff(row, prepend=row[0]), 4 * hold) for row in light]) / np.sqrt(2)
     working &= shifted(working, -edge) & shifted(working, edge)
     before = shifted(short, -edge), shifted(level, -hold // 2), shifted(long, -hold)
-    after = shifted(short, edge), shifted(level, hold // 2)
+    after = shifted(short, edge), shifted(level, hold // 2), shifted(long, hold)
     mean = np.array([np.convolve(row, np.ones(edge) / edge)[edge - 1 :] for row in short])
     abrupt = shifted(mean, -edge) - mean
 
     def held(bright: tuple[np.ndarray, ...], dim: tuple[np.ndarray, ...]) -> np.ndarray:
-        high, low = np.min(bright, axis=0), np.max(dim, axis=0)
-        clear = working & (high - low > _DROP_SIGMAS * noise) & (high > 0)
-        return np.divide(high - low, high, out=np.zeros_like(high), where=clear)
+        # The dim side need not last as long: the first ELMs, or recycling, may fill it in.
+        high, low = np.min(bright, axis=0), np.max(dim[:2], axis=0)
+        clear = working & (high - low > _DROP_SIGMAS * noise / np.sqrt(edge)) & (high > 0)
+        size = np.divide(high - low, high, out=np.zeros_like(high), where=clear)
+        # The first working view must share the step, or it is something local to one line of sight.
+        leading = np.take_along_axis(size, working.argmax(axis=0)[None], 0)
+        return np.minimum(size, 2 * leading)
 
     return (abrupt, held(before, after)), (-abrupt, held(after, before)), level
 
@@ -145,6 +156,6 @@ def label_confinement(shot: Shot, regimes: Regimes | None, elm_trains: list[Span
         if phase.back_transition:
             timeline.mark((phase.end, phase.end), phase.state, "H-L")
     for span in regimes.hidden:
-        timeline.paint(span, State.UNCERTAIN, reason="a transition may lie in a gap of the signals")
+        timeline.paint(span, State.UNCERTAIN, reason="the last transition is unseen or unclear")
     timeline.blind(regimes.time, regimes.observable, "D-alpha or the density is faulty")
     return timeline.labels()

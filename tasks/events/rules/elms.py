@@ -9,7 +9,9 @@ from ....storage.labels import Label, State
 from ....storage.shots.runs import runs
 from ....storage.shots.shot import Shot
 from ....storage.shots.signals import Signal
+from ....storage.shots.thresholds import Elm
 from .confinement import Regimes
+from .sawteeth import Crashes
 from .timeline import Span, Timeline, groups, not_observable, within
 from .traces import DENSITIES, dark_level, filled, running_median, samples, scatter
 
@@ -28,9 +30,11 @@ class Bursts:
 class Elms:
     bursts: Bursts
     accepted: np.ndarray
+    sure: np.ndarray
+    """Accepted on better grounds than being in a fast train."""
     doubts: list[tuple[Span, str]]
     trains: list[Span]
-    """Accepted trains outside every known H-mode."""
+    """Trains that were accepted without asking for H-mode."""
 
 
 def _excess(shot: Shot, dalpha: Signal, light: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -58,7 +62,9 @@ def find_bursts(shot: Shot, dalpha: Signal) -> Bursts:
     np.put_along_axis(seen_by, leading, False, 0)
     baseline = np.maximum(baseline, noise)
 
-    bright = (excess > limits.min_rise * baseline) & (excess > limits.min_sigmas * noise) & dalpha.observable
+    bright = (
+        (excess > limits.faint_rise * baseline) & (excess > limits.min_sigmas * noise) & dalpha.observable
+    )
     bright &= (dalpha.time > shot.window[0]) & (dalpha.time < shot.window[1])
     rise = samples(limits.max_rise_ms, dalpha.step)
     found = []
@@ -88,43 +94,61 @@ def _density_loss(shot: Shot, onsets: np.ndarray) -> np.ndarray:
     return 1 - np.divide(after, before, out=np.full_like(after, np.nan), where=before > 0)
 
 
-def find_elms(shot: Shot, regimes: Regimes | None, crashes: np.ndarray) -> Elms | None:
-    """In H-mode every burst is an ELM. Elsewhere only a train can be, and it needs a second witness."""
+def _follow_crashes(onsets: np.ndarray, crashes: np.ndarray, limits: Elm) -> np.ndarray:
+    """Which bursts could be a sawtooth crash's heat pulse. A crash's time is good to about 1 ms."""
+    latest = np.r_[-np.inf, crashes][np.searchsorted(crashes, onsets + 1e-3)]
+    return onsets - latest <= 1e-3 * limits.heat_pulse_ms
+
+
+def _trains(onset: np.ndarray, chosen: np.ndarray, gap_ms: float, limits: Elm) -> list[np.ndarray]:
+    indices = np.flatnonzero(chosen)
+    return [indices[g] for g in groups(onset[indices], 1e-3 * gap_ms) if len(g) >= limits.min_in_train]
+
+
+def find_elms(shot: Shot, regimes: Regimes | None, crashes: Crashes | None) -> Elms | None:
+    """In H-mode a clear burst is an ELM. Elsewhere only a train can be, and it needs a second witness."""
     if (dalpha := shot.first("dalpha")) is None:
         return None
-    limits = shot.profile.elm
+    limits, window = shot.profile.elm, shot.profile.window
     bursts = find_bursts(shot, dalpha)
-    onset, pad = bursts.onset, 1e-3 * limits.pad_ms
-    ending = onset > shot.window[1] - 1e-3 * limits.termination_ms
-    doubts = [
-        ((a, b), "the plasma is ending") for a, b in zip(onset[ending], bursts.end[ending], strict=True)
-    ]
-    # The burst that ends an H-mode is its last ELM.
-    accepted = within(onset - 1e-3 * limits.baseline_ms / 4, regimes.h_mode if regimes else []) & ~ending
-    since_crash = onset + 1e-3 - np.r_[-np.inf, crashes][np.searchsorted(crashes, onset + 1e-3)]
-    starting = onset < shot.window[0] + 1e-3 * shot.profile.confinement.settle_ms
-    loose = np.flatnonzero(
-        ~accepted & ~ending & ~starting & (since_crash > 1e-3 * (limits.heat_pulse_ms + 1))
-    )
-    loss = _density_loss(shot, onset)
+    onset, height = bursts.onset, bursts.height
+    crash_times, inverted = (crashes.time, crashes.inverted) if crashes else (np.empty(0), np.empty(0, bool))
+    sawtooth = _follow_crashes(onset, crash_times[inverted], limits)
+    ending = onset > shot.window[1] - 1e-3 * window.termination_ms
+    settled = ~ending & (onset > shot.window[0] + 1e-3 * window.settle_ms)
+    clear = height >= limits.min_rise
+
+    # Judged by the regime just before it, so the burst that ends an H-mode is its last ELM.
+    in_h_mode = within(onset - 1e-3 * limits.baseline_ms / 4, regimes.h_mode if regimes else [])
+    accepted = in_h_mode & clear & ~ending & ~(sawtooth & (height < limits.large_rise))
+    loose = clear & settled & ~in_h_mode & ~sawtooth
+    alone = np.flatnonzero(clear & ending)
+    doubts = [((onset[i], bursts.end[i]), "the plasma is ending") for i in alone]
+    if regimes is None:
+        doubts += [((onset[i], bursts.end[i]), "the regime is unknown") for i in np.flatnonzero(loose)]
+
+    def padded(train: np.ndarray) -> Span:
+        return onset[train[0]] - 1e-3 * limits.pad_ms, onset[train[-1]] + 1e-3 * limits.pad_ms
+
     trains = []
-    for train in (loose[group] for group in groups(onset[loose], 1e-3 * limits.max_gap_ms)):
-        if len(train) < limits.min_in_train:
-            if regimes is None:
-                doubts += [((onset[i], bursts.end[i]), "the regime is unknown") for i in train]
-            continue
-        doubts.append(((onset[train[0]] - pad, onset[train[-1]] + pad), "bursts outside H-mode"))
-        expels = np.mean(loss[train] >= limits.min_density_loss) > 2 / 3
-        unchecked = regimes is None and (len(dalpha.values) == 1 or bursts.confirmed[train].mean() > 0.5)
-        parts = [train]
-        if not (expels or unchecked):
-            train = train[bursts.confirmed[train]]
-            parts = [train[group] for group in groups(onset[train], 1e-3 * limits.fast_gap_ms)]
-        for part in parts:
-            if len(part) >= limits.min_in_train:
-                accepted[part] = True
-                trains.append((onset[part[0]] - pad, onset[part[-1]] + pad))
-    return Elms(bursts, accepted, doubts, trains)
+    expels = (_density_loss(shot, onset) >= limits.min_density_loss) & (height >= limits.large_rise)
+    one_view = np.isfinite(dalpha.values).any(axis=1).sum() == 1
+    for train in _trains(onset, loose, limits.max_gap_ms, limits):
+        doubts.append((padded(train), "bursts outside H-mode"))
+        if expels[train].mean() > 0.5 or (
+            regimes is None and (one_view or bursts.confirmed[train].mean() > 0.5)
+        ):
+            trains.append(train)
+    # Small, fast ELMs may begin without any step in D-alpha, so no transition announces them.
+    witnessed = settled & bursts.confirmed & ~_follow_crashes(onset, crash_times, limits)
+    fast = _trains(onset, witnessed, limits.fast_gap_ms, limits)
+    fast = [train for train in fast if np.ptp(onset[train]) > 1e-3 * limits.fast_gap_ms]
+    for train in trains:
+        accepted[train] = True
+    sure = accepted.copy()
+    for train in fast:
+        accepted[train] = True
+    return Elms(bursts, accepted, sure, doubts, [padded(train) for train in trains + fast])
 
 
 def label_elms(shot: Shot, elms: Elms | None) -> list[Label]:
@@ -134,22 +158,25 @@ def label_elms(shot: Shot, elms: Elms | None) -> list[Label]:
     timeline = Timeline("elm", shot.window)
     for span, reason in elms.doubts:
         timeline.paint(span, State.UNCERTAIN, reason=reason)
-    onset, end, height = (
-        part[elms.accepted] for part in (elms.bursts.onset, elms.bursts.end, elms.bursts.height)
+    bursts, pad = elms.bursts, 1e-3 * limits.pad_ms
+    onset, end, height, sure = (
+        part[elms.accepted] for part in (bursts.onset, bursts.end, bursts.height, elms.sure)
     )
-    pad = 1e-3 * limits.pad_ms
-    for group in groups(onset, 1e-3 * limits.max_gap_ms):
+    # Faint bursts are in a span only as a fast train, so they do not reach across a longer gap.
+    gaps = 1e-3 * np.where(sure[1:] & sure[:-1], limits.max_gap_ms, limits.fast_gap_ms)
+    for group in groups(onset, gaps):
         first, last = onset[group[[0, -1]]]
         in_span = len(group) >= max(limits.min_in_span, 2)
+        kind = "" if sure[group].any() else "fast train"
         if in_span:
-            rate = round((len(group) - 1) / (last - first), 1)
+            rate = round(float((len(group) - 1) / (last - first)), 1)
             span = (first - pad, max(last + pad, end[group[-1]]))
-            timeline.paint(span, State.PRESENT, crowd=True, count=len(group), frequency_hz=rate)
+            timeline.paint(span, State.PRESENT, kind, crowd=True, count=len(group), frequency_hz=rate)
         for index in group:
             span, size = (onset[index], end[index]), round(float(height[index]), 2)
             if in_span:
-                timeline.mark(span, State.PRESENT, height=size)
+                timeline.mark(span, State.PRESENT, kind, height=size)
             else:
-                timeline.paint(span, State.PRESENT, crowd=False, height=size)
+                timeline.paint(span, State.PRESENT, kind, crowd=False, height=size)
     timeline.blind(dalpha.time, dalpha.observable, "D-alpha is faulty")
     return timeline.labels()

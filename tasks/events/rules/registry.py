@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import cached_property
 
-import numpy as np
-
 from ....storage.labels import Label, Labelling
 from ....storage.shots.shot import Shot
 from .alfven import label_alfven
@@ -44,8 +42,7 @@ class Rules:
 
     @cached_property
     def elms(self) -> Elms | None:
-        inversions = self.crashes.time[self.crashes.inverted] if self.crashes else np.empty(0)
-        return find_elms(self.shot, self.regimes, inversions)
+        return find_elms(self.shot, self.regimes, self.crashes)
 
     @cached_property
     def rotation(self) -> Rotation | None:

@@ -15,6 +15,7 @@ from .traces import binned, dark_level, filled, running_median, samples, shifted
 _NOISE_SPANS = 60
 """The scatter of steps is taken over this many step spans."""
 _FEWEST_FOR_INVERSION = 3
+_SAME_BEAT = 1.5
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,17 @@ def find_crashes(shot: Shot) -> Crashes | None:
     mean = ndimage.uniform_filter1d(values, span)
     before = shifted(mean, -reach)
     change = shifted(mean, reach) - before
-    change -= np.array(
-        [running_median(row, _NOISE_SPANS * span) for row in change]
-    )  # the ramp between crashes
+    ramp = np.array([running_median(row, _NOISE_SPANS * span) for row in change])
+    change -= ramp
     noise = 1.48 * np.array([running_median(np.abs(row), _NOISE_SPANS * span) for row in change])
     sigmas = np.divide(change, noise, out=np.zeros_like(change), where=working & (noise > 0))
+    # A crash is a step: seen from twice as far, it has neither doubled, as a slope does, nor gone.
+    wide = shifted(mean, 2 * reach) - shifted(mean, -2 * reach) - 2 * ramp
+    sigmas[(change < 0) & ((wide < 1.7 * change) | (wide > 0.4 * change))] = 0
+    # Nor is it a swing of a rotating mode, which goes on as wide on both sides.
+    swing = ndimage.uniform_filter1d(np.abs(values - mean), span)
+    swing = np.minimum(shifted(swing, -reach - span // 2), shifted(swing, reach + span // 2))
+    sigmas[(change < 0) & (-change < 2 * swing)] = 0
     bright = working & (before > limits.min_contrast * noise)
     if signal.name == "ece":
         bright &= before > 1e3 * limits.min_temperature_kev
@@ -71,6 +78,7 @@ def find_crashes(shot: Shot) -> Crashes | None:
 
     found = []
     sudden = shifted(values, -1) - values  # the loss at each bin's leading edge
+    strength[time > shot.window[1] - 1e-3 * shot.profile.window.termination_ms] = 0
     for start, stop in runs(strength > 0, bridge=samples(limits.period_ms[0] / 2, step)):
         peak = start + strength[start:stop].argmax()
         near = slice(max(peak - reach, 0), peak + reach + 1)
@@ -94,7 +102,12 @@ def _array_votes(
     core = level >= 0.8 * level.max(axis=0)
     lost = np.where(core & falling, drop, 0).max(axis=0)
     strength = np.where(block & (lost >= limits.min_drop), -(sigmas * falling).sum(axis=0), 0)
-    return strength, lost, (sigmas >= limits.rise_sigmas).any(axis=0)
+    rising = sigmas >= limits.rise_sigmas
+    return (
+        strength,
+        lost,
+        (rising[1:] & rising[:-1]).any(axis=0) | (sigmas >= 2 * limits.rise_sigmas).any(axis=0),
+    )
 
 
 def _trains(times: np.ndarray, limits: Sawtooth) -> list[np.ndarray]:
@@ -105,6 +118,18 @@ def _trains(times: np.ndarray, limits: Sawtooth) -> list[np.ndarray]:
     agrees = plausible[:-1] & plausible[1:] & steady
     linked = plausible if limits.min_crashes == 2 else np.r_[False, agrees] | np.r_[agrees, False]
     return [np.arange(a, b + 1) for a, b in runs(linked[: len(periods)], shortest=limits.min_crashes - 1)]
+
+
+def _inverted_part(crashes: Crashes, train: np.ndarray) -> np.ndarray:
+    """From the first inverted crash to the last, and one more at either end if it keeps the beat."""
+    inverted = train[crashes.inverted[train]]
+    if len(inverted) < max(2, np.ptp(inverted) / 3 if len(inverted) else 0):
+        return train[:0]
+    ends = []
+    for end, outward in ((inverted[0], -1), (inverted[-1], 1)):
+        periods = np.diff(crashes.time[end - 1 : end + 2]) if end + outward in train else None
+        ends.append(end + outward * (periods is not None and periods.max() < _SAME_BEAT * periods.min()))
+    return np.arange(ends[0], ends[1] + 1)
 
 
 def label_sawteeth(shot: Shot, crashes: Crashes | None) -> list[Label]:
@@ -119,11 +144,12 @@ def label_sawteeth(shot: Shot, crashes: Crashes | None) -> list[Label]:
     timeline.blind(crashes.clock, observable, "too few channels, or too dim a core")
     counted = np.zeros(len(crashes.time), bool)
     for train in _trains(crashes.time, limits):
-        times, inverted = crashes.time[train], crashes.inverted[train]
-        span = (times[0] - pad, times[-1] + pad)
-        if inverted.sum() < max(2, len(train) / 3):
-            timeline.paint(span, State.UNCERTAIN, crowd=True, reason="crashes without inversion")
+        whole = (crashes.time[train[0]] - pad, crashes.time[train[-1]] + pad)
+        timeline.paint(whole, State.UNCERTAIN, crowd=True, reason="crashes without inversion")
+        if len(train := _inverted_part(crashes, train)) < limits.min_crashes:
             continue
+        times = crashes.time[train]
+        span = (times[0] - pad, times[-1] + pad)
         period = round(1e3 * float(np.median(np.diff(times))), 2)
         timeline.paint(span, State.PRESENT, crowd=True, count=len(train), period_ms=period)
         counted[train] = True

@@ -24,7 +24,7 @@ def within(times: np.ndarray, stretches: list[Span]) -> np.ndarray:
     return np.searchsorted(np.ravel(stretches), times, side="right") % 2 == 1
 
 
-def groups(times: np.ndarray, max_gap: float) -> list[np.ndarray]:
+def groups(times: np.ndarray, max_gap: float | np.ndarray) -> list[np.ndarray]:
     """The indices of rising times, split wherever two are further apart than `max_gap`."""
     return np.split(np.arange(len(times)), np.flatnonzero(np.diff(times) > max_gap) + 1) if len(times) else []
 
