@@ -11,12 +11,14 @@ import numpy as np
 
 from .errors import InputError
 from .shots.marfe_profile import MarfeProfile
+from .shots.shot import number_in_name
 from .tables import SECONDS, Table, read_table, time_unit
 
 IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
 VIDEOS = (".mp4", ".avi", ".mkv", ".mov", ".webm")
 ARRAYS = (".npy", ".npz")
 TIME_NAMES = ("time", "t", "frame_time", "timestamp")
+_NUMBERED = re.compile(r"^(.*?)(\d+)(\D*)$")
 
 Frames = Callable[[Iterable[int]], Iterator[np.ndarray | None]]
 
@@ -46,7 +48,7 @@ class Recording:
                     f"{self.path} has no frame times. Save a column time_ms as {_stem(self.path)}.times.csv "
                     "beside it, or set first_frame_ms in the profile's marfe section."
                 )
-            return camera.first_frame_ms / 1e3 + self.numbers / camera.frame_rate_hz
+            times = camera.first_frame_ms / 1e3 + self.numbers / camera.frame_rate_hz
         if times.shape != (len(self),):
             raise InputError(
                 f"{origin} has {times.size} times for {len(self)} frames. Give one time a frame."
@@ -59,7 +61,7 @@ class Recording:
         if steps.size and not 0.5 < (usual := float(np.median(steps))) * camera.frame_rate_hz < 2:
             raise InputError(
                 f"{origin}: frames come at {1 / usual:.4g} Hz, but the profile says frame_rate_hz: "
-                f"{camera.frame_rate_hz:g}. Check that rate, and the unit of the times."
+                f"{camera.frame_rate_hz:g}. Check that rate, the unit of the times and the files' numbers."
             )
         return times
 
@@ -88,10 +90,16 @@ def find_recordings(folder: Path, shots: list[int]) -> list[Path]:
         raise InputError(f"{folder} does not exist. Give --camera the folder that holds the recordings.")
     named: dict[int, list[Path]] = {}
     for entry in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if not entry.name.startswith(".") and (entry.suffix.lower() in VIDEOS + ARRAYS or entry.is_dir()):
-            if digits := re.findall(r"\d+", _stem(entry)):
-                named.setdefault(int(max(digits, key=len)), []).append(entry)
+        recorded = not entry.name.startswith(".") and (
+            entry.suffix.lower() in VIDEOS + ARRAYS or entry.is_dir()
+        )
+        if recorded and (number := number_in_name(entry)) is not None:
+            named.setdefault(number, []).append(entry)
     if len(shots) == 1 and shots[0] not in named and (folder.is_file() or _images(folder)):
+        if len(str(other := number_in_name(folder) or 0)) >= len(str(shots[0])) > 3 and other != shots[0]:
+            raise InputError(
+                f"{folder} is named for shot {other}, not {shots[0]}. Check --camera, or rename it."
+            )
         return [folder]
     for shot in shots:
         if len(found := named.get(shot, [])) != 1:
@@ -104,7 +112,7 @@ def find_recordings(folder: Path, shots: list[int]) -> list[Path]:
 
 
 def open_recording(path: Path) -> Recording:
-    path = path.expanduser().resolve()
+    path = path.expanduser().absolute()
     suffix = path.suffix.lower()
     if path.is_dir():
         return _image_files(path, _images(path))
@@ -133,12 +141,14 @@ def _image_files(path: Path, files: list[Path]) -> Recording:
     if not files:
         raise InputError(f"{path} holds no images ({', '.join(IMAGES)}). Check the path.")
     numbered: dict[int, Path] = {}
+    patterns = set()
     for file in sorted(files):
-        digits = re.findall(r"\d+", file.stem) or (["0"] if len(files) == 1 else [])
-        if not digits or numbered.setdefault(int(digits[-1]), file) != file:
+        before, digits, after = (_NUMBERED.findall(file.stem) or [(file.stem, "0", "")])[0]
+        patterns.add((before.lower(), after.lower()))
+        if len(patterns) > 1 or numbered.setdefault(int(digits), file) != file:
             raise InputError(
-                f"{file} has no frame number of its own. End each image's name in its number, as in "
-                "frame_0001.png, and move other images out of the folder."
+                f"{file} is out of sequence with {min(files).name}. Let the names differ only in their last "
+                "number, as in frame_0001.png, and move other images out of the folder."
             )
     numbers = sorted(numbered)
 

@@ -132,9 +132,7 @@ def replay(
     if not observable:
         _say("No cycle was observable, so there is no forecast.")
     elif len(alarms):
-        _say(
-            f"First alarm at {alarms.iloc[0]:g} ms; raised in {len(alarms)} of {observable} observable cycles."
-        )
+        _say(f"First alarm at {alarms.iloc[0]:g} ms; on in {len(alarms)} of {observable} observable cycles.")
     else:
         _say(f"No alarm in the {observable} observable cycles.")
     if len(blind):

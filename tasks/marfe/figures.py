@@ -92,11 +92,11 @@ def replay_figure(readings: "pd.DataFrame", threshold: float, cycle_ms: float, t
         if (readings["alarm"] == state).any()
     ]
 
-    def panel(column: str, label: str, *extra: Rule) -> Panel:
+    def panel(column: str, label: str, *extra: Line | Rule) -> Panel:
         line = Line(time, readings[column].to_numpy(), colour=0)
         limits = (-0.03, 1.03) if column == "risk" else None
         return Panel(
-            [*shading, line, *extra],
+            [*shading, *extra, line],
             "time (ms)",
             label,
             x_range=(time[0], time[-1] + cycle_ms),
@@ -106,7 +106,11 @@ def replay_figure(readings: "pd.DataFrame", threshold: float, cycle_ms: float, t
     rows = [
         [
             panel("risk", "risk of worsening", Rule(y=threshold, label="alarm threshold")),
-            panel("area", "cleaned bright fraction"),
+            panel(
+                "area",
+                "cleaned bright fraction",
+                Line(time, readings["raw_area"].to_numpy(), "before the veto", colour=2),
+            ),
         ],
         [panel("greenwald_fraction", "Greenwald fraction"), panel("temperature", "T_e (eV)")],
     ]

@@ -66,10 +66,14 @@ def region_weights(camera: MarfeProfile) -> np.ndarray:
     return pixels / pixels.sum()
 
 
+def _supported(frame: np.ndarray) -> np.ndarray:
+    frame = np.asarray(frame)
+    return frame if frame.dtype in (np.uint8, np.uint16, np.float32) else frame.astype(np.float32)
+
+
 def grey(frame: np.ndarray) -> np.ndarray:
     """Luma of an RGB or RGBA frame, or a grey frame itself, in a type that OpenCV takes."""
-    if frame.dtype not in (np.uint8, np.uint16):
-        frame = frame.astype(np.float32)
+    frame = _supported(frame)
     if frame.ndim == 2:
         return np.ascontiguousarray(frame)
     return (
@@ -93,16 +97,29 @@ class FrameAnalyser:
         self._pixels = np.array([region.sum() for region in self._regions], float)
         self._rows = np.arange(top, top + height, dtype=float)
         self._element = np.ones((camera.opening, camera.opening), np.uint8)
-        self._stride = max(1, round((zones.size / _LIGHT_SAMPLES) ** 0.5))
-        self._outside = (zones[:: self._stride, :: self._stride] == 0).astype(np.uint8)
+        stride = max(1, round((zones.size / _LIGHT_SAMPLES) ** 0.5))
+        self._sparse_size = [-(-length // stride) for length in camera.frame_size]
+        self._outside = (self._thinned(zones) == 0).astype(np.uint8)
+        if not self._outside.any():
+            raise InputError(
+                "The profile's regions fill the frame. Leave some of it out, to tell flashes by."
+            )
         self._recent: deque[float] = deque(maxlen=camera.flash_memory)
         self._previous = b""
+
+    def _thinned(self, image: np.ndarray) -> np.ndarray:
+        return cv2.resize(image, self._sparse_size, interpolation=cv2.INTER_NEAREST)
 
     def full_scale(self, frame: np.ndarray) -> float:
         if self.camera.full_scale is None and frame.dtype != np.uint8:
             raise InputError(
-                f"The frames are {frame.dtype}, so the value of a saturated pixel is unknown. "
+                "The frames are not 8-bit, so the value of a saturated pixel is unknown. "
                 "Set full_scale in the profile's marfe section, such as 4095 for a 12-bit camera."
+            )
+        if frame.dtype == np.uint8 and (self.camera.full_scale or 0) > 255:
+            raise InputError(
+                f"The frames are 8-bit (as any video is, once decoded), but full_scale is {self.camera.full_scale:g}. "
+                "Remove it from the profile, or give the frames at their full depth."
             )
         return self.camera.full_scale or 255
 
@@ -123,11 +140,11 @@ class FrameAnalyser:
         return np.pad(frame[:height, :width], padding, mode="edge")
 
     def measure(self, frame: np.ndarray) -> FrameFeatures:
-        frame = self.fitted(np.asarray(frame))
+        frame = self.fitted(_supported(frame))
         scale = self.full_scale(frame)
         inside = grey(frame[self.box])
-        sparse = grey(frame[:: self._stride, :: self._stride])
-        bright = (inside >= self.camera.threshold * scale).view(np.uint8) & self._mask
+        sparse = grey(self._thinned(frame))
+        bright = cv2.compare(inside, np.array([self.camera.threshold * scale]), cv2.CMP_GE) & self._mask
         opened = cv2.morphologyEx(
             bright, cv2.MORPH_OPEN, self._element, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
         )

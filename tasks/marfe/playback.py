@@ -54,8 +54,8 @@ def play(recording: Recording, signals: Mapping[str, Series], camera: MarfeProfi
     for name, (times, values) in signals.items():
         measured = np.isfinite(values)
         padded = np.append([[-np.inf], [np.nan]], [times[measured], values[measured]], axis=1)
-        samples[name] = padded[:, latest(padded[0], moments)].T.tolist()
+        samples[name] = padded[:, latest(padded[0], moments)].T
     for index, time in enumerate(moments.tolist()):
         frame = next(frames) if arrives[index] else None
-        held = {name: series[index] for name, series in samples.items()}
+        held = {name: series[index].tolist() for name, series in samples.items()}
         yield Cycle(time, frame, held, float(frame_times[newest[index]]))

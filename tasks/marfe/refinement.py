@@ -70,18 +70,26 @@ class Refinement:
     def prior(self, observations: np.ndarray) -> np.ndarray:
         slopes, weights = self._prior_terms
         votes = _sigmoid((self._features(observations) - self.thresholds) * slopes)
-        return np.clip(votes @ weights, *PRIOR_LIMITS)
+        return (votes @ weights).clip(*PRIOR_LIMITS)
 
-    def log_joint(self, observations: np.ndarray) -> np.ndarray:
+    def log_joint(self, observations: np.ndarray, capped: bool = False) -> np.ndarray:
         """Log of prior times density, up to a constant, as (component, sample)."""
         whiten, log_volume = self._whitening
         standard = (self._features(observations) - self.centre) / self.scale
+        if capped:
+            signs = DIRECTIONS[: len(self.thresholds)]
+            standard = np.where((standard - self.means[1]) * signs > 0, self.means[1], standard)
         distance = (((standard - self.means[:, None]) @ whiten) ** 2).sum(2)
         prior = self.prior(observations)
         return np.log([1 - prior, prior]) - distance / 2 - log_volume
 
     def posterior(self, observations: np.ndarray) -> np.ndarray:
-        quiet, marfe = self.log_joint(observations)
+        """The probability of the MARFE component, with each feature capped at that component's mean.
+
+        The narrower Gaussian loses in every tail, so without the cap it would veto a MARFE for being denser,
+        colder or later than those that it was fitted on.
+        """
+        quiet, marfe = self.log_joint(observations, capped=True)
         return _sigmoid(marfe - quiet)
 
 

@@ -17,6 +17,7 @@ RANKINGS = {"auroc": auroc, "auprc": auprc, "recall_1": recall_at(0.01), "recall
 METRICS = (*RANKINGS, "onset_auroc", "growth_auroc", "warning_ms", "onsets_warned", "false_alarms")
 BOUNDS = ("value", "low", "high")
 FALSE_ALARM_RATES = np.geomspace(1e-3, 1, 61)
+DRAWS = 1000
 WARNING_HORIZONS = 2
 """An alarm warns of an onset only if it comes at most this many horizons before."""
 
@@ -43,7 +44,7 @@ class Scorer:
 
     def _against(self, reference: Reference) -> xr.Dataset:
         shots = list(reference.areas)
-        bootstrap = ShotBootstrap(len(shots), self.seed)
+        bootstrap = ShotBootstrap(len(shots), self.seed, DRAWS)
         present = [
             self.cleaner.smoothed(reference.areas[shot]) > self.cleaner.camera.min_area for shot in shots
         ]

@@ -1,9 +1,9 @@
 """Options of the `marfe` commands."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ...storage.settings import CommaList, Settings
 
@@ -11,7 +11,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class ExampleSettings(Settings):
-    shots: Annotated[int, Field(ge=1, le=9999)] = 120
+    shots: Annotated[int, Field(ge=1, le=9999)] = 200
     """How many shots to write; each takes 1.6 MB."""
 
     seed: Seed = 0
@@ -25,7 +25,7 @@ class PreviewSettings(Settings):
 
 class CameraSettings(Settings):
     camera: Path | None = None
-    """The folder of recordings, each named by its shot, or one shot's recording. Default: `camera` beside the shots."""
+    """The folder of recordings named by shot, or one shot's recording. Default: camera/ beside the shots."""
 
 
 class LabelSettings(CameraSettings):
@@ -33,10 +33,16 @@ class LabelSettings(CameraSettings):
     """A results folder whose fitted prior and mixture to apply. Default: fit them on the training shots."""
 
     use_time: bool = True
-    """Let the prior and mixture use time in the shot, which can learn the shot programme in place of physics."""
+    """Let the prior and mixture use time in the shot, which can learn the programme in place of physics."""
 
     anchored: bool = True
     """Keep dark frames out of the mixture's MARFE component. Without it, EM runs unsupervised."""
+
+    @model_validator(mode="after")
+    def _fit_or_apply(self) -> Self:
+        if self.refinement and not (self.use_time and self.anchored):
+            raise ValueError("--refinement applies a finished fit; leave out --no-use-time and --no-anchored")
+        return self
 
 
 class TrainSettings(Settings):

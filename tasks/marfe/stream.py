@@ -21,7 +21,7 @@ from .inputs import (
     is_observed,
     is_ready,
 )
-from .observer import GREENWALD, STATUS, TEMPERATURE, Observer, Signals
+from .observer import AREAS, GREENWALD, STATUS, TEMPERATURE, Observer, Signals
 
 MAX_SKIPPED = 100
 """After more missed cycles than this, the stream starts afresh in place of catching up."""
@@ -39,6 +39,8 @@ class Reading:
     """The probability that a MARFE forms or grows within the horizon."""
     area: float = math.nan
     """The cleaned bright fraction now. A MARFE that has stopped growing shows here, and not in `risk`."""
+    raw_area: float = math.nan
+    """The bright fraction before any veto."""
     greenwald_fraction: float = math.nan
     temperature: float = math.nan
 
@@ -102,6 +104,7 @@ class Stream:
             "alarm" if alarms(np.array(self._risks), self.threshold)[-1] else "no alarm",
             risk=risk,
             area=float(levels[0, INPUT_AREAS] @ self.cleaner.weights),
+            raw_area=float(observation[AREAS] @ self.cleaner.weights),
             greenwald_fraction=float(observation[GREENWALD]),
             temperature=float(observation[TEMPERATURE]),
         )

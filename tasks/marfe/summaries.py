@@ -20,7 +20,14 @@ HEADINGS = {
     "onsets_warned": "Onsets warned",
     "false_alarms": "Alarms per quiet shot",
 }
-_BRIEF = ("auroc", "auprc", "recall_1", "recall_5", "warning_ms", "false_alarms")
+_BRIEF = {
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+    "recall_1": "Recall\nat 1 %",
+    "recall_5": "Recall\nat 5 %",
+    "warning_ms": "Warning\n(ms)",
+    "false_alarms": "Alarms per\nquiet shot",
+}
 _CIRCULAR = "Refined labels use the signals that the models read, which can flatter the models."
 
 
@@ -77,7 +84,7 @@ def brief_table(scores: xr.Dataset, reference: str) -> Table:
         for model in scores["model"].values.tolist()
     ]
     title = _titled(f"Against the {reference} labels", scores)
-    return Table("scores", title, "", ("Model", *(HEADINGS[metric] for metric in _BRIEF)), rows)
+    return Table("scores", title, "", ("Model", *_BRIEF.values()), rows)
 
 
 def findings(scores: xr.Dataset, reference: str) -> Iterator[str]:
@@ -88,7 +95,7 @@ def findings(scores: xr.Dataset, reference: str) -> Iterator[str]:
     verdicts = {"ahead of": low > 0, "behind": high < 0, "not told apart from": (low <= 0) & (high >= 0)}
     for verdict, mask in verdicts.items():
         if mask.any():
-            yield f"By the paired 95 % interval on AUPRC, the forecast is {verdict}: {', '.join(models[mask])}."
+            yield f"On AUPRC (paired 95 % interval), the forecast is {verdict}: {', '.join(models[mask])}."
     if np.isnan(low).all():
         yield "There is no interval: it takes five shots, some of which worsen."
     if np.isfinite(part["label_error"].sel(labels="first", bound="value")):

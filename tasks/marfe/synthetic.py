@@ -5,10 +5,13 @@ unmeasured impurity level, and a band that nucleates at random and grows in burs
 no model of any machine.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from .observer import Cycle
 
 DURATION_MS = 500
 WIDTH, HEIGHT = 40, 80
@@ -36,6 +39,13 @@ class SyntheticShot:
     @property
     def frame_times(self) -> np.ndarray:
         return self.time[~self.dropped]
+
+    def cycles(self) -> Iterator[Cycle]:
+        """The shot as it would arrive, a millisecond at a time."""
+        frames = iter(self.frames)
+        for ms, time in enumerate(self.time.tolist()):
+            signals = {name: (time, float(values[ms])) for name, values in self.signals.items()}
+            yield Cycle(time, None if self.dropped[ms] else next(frames), signals)
 
 
 def camera_section(size: tuple[int, int] = (WIDTH, HEIGHT)) -> dict[str, Any]:
@@ -69,7 +79,7 @@ def _during(episodes: list[slice]) -> np.ndarray:
 
 
 def _programme(random: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Greenwald fraction, heating and impurity level. One shot in five is dense, but clean and well heated."""
+    """Greenwald fraction, heating and impurity level. One shot in five is dense, but clean and hot."""
     ms, kind = np.arange(DURATION_MS), random.random()
     peak = random.uniform(0.3, 0.55) if kind < 0.2 else random.uniform(0.7, 1.05)
     clean = 0.2 <= kind < 0.4

@@ -45,7 +45,7 @@ def example(out: Place, **options: Any) -> Path:
             advance()
     write_csv(folder / "truth.csv", ("shot", "time_ms", "area"), truth)
     if not (folder / "profile.yaml").exists():  # it may have been edited
-        profile = {"name": "synthetic", "signals": _SIGNALS, "marfe": camera_section()}
+        profile = {"name": "synthetic-marfe", "signals": _SIGNALS, "marfe": camera_section()}
         write_atomically(
             folder / "profile.yaml", yaml.safe_dump(profile, sort_keys=False, default_flow_style=None)
         )

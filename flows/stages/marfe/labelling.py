@@ -11,7 +11,6 @@ from ....storage.camera import open_recording
 from ....storage.errors import InputError
 from ....storage.files import results_folder
 from ....storage.labels import Labelling, ShotRecord, split_of
-from ....storage.shots.marfe_profile import MarfeProfile
 from ....storage.shots.profile import load_profile, profile_text
 from ....storage.store import Provenance, fingerprint, open_store, store_writer
 from ....tasks.marfe.figures import image_steps, prior_figure
@@ -20,13 +19,13 @@ from ....tasks.marfe.inputs import Cleaner, is_observed
 from ....tasks.marfe.labelled import Shots, catalog_labels, from_dataset, to_dataset
 from ....tasks.marfe.observer import AREAS, STATUS, TIME, observe
 from ....tasks.marfe.playback import latest
-from ....tasks.marfe.refinement import NotFittableError, Refinement, fit_refinement
+from ....tasks.marfe.refinement import NotFittableError, fit_refinement
 from ....tasks.marfe.settings import LabelSettings
 from ...clusters.connection import ClusterChoice, connect
 from ...console import note, warn
 from .pictures import save_figure
 from .sources import Source, find_sources
-from .stores import FIT_FILE, LABELS, PROFILE_FILE, Fitted, Place, camera_of, store_path
+from .stores import FIT_FILE, LABELS, PROFILE_FILE, Fitted, Place, camera_of, cleaner_of, store_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -52,7 +51,8 @@ def label(
     if settings.refinement:
         earlier = Fitted.open(settings.refinement, LABELS)
         earlier.require_camera(profile)
-        given = earlier.cleaner and earlier.fit
+        earlier.require_refinement()
+        given = earlier.fit
     inputs = fingerprint([profile_text(profile), given, [source.stamps() for source in sources.values()]])
     provenance = Provenance(LABELS, settings.model_dump(mode="json"), inputs)
     folder = results_folder(out)
@@ -66,10 +66,10 @@ def label(
             fit = given or _fit(training, Cleaner(camera, None), settings)
             if fit["refinement"] is None:
                 warnings.append(
-                    f"Labels are not refined, as {fit['unfitted']}. Bright frames are catalogued as uncertain. "
+                    f"Labels are not refined, as {fit['unfitted']}. Bright frames count as uncertain. "
                     "Label more shots together, or give --refinement a folder where that was done."
                 )
-            dataset = to_dataset(observed, splits, _cleaner(camera, fit))
+            dataset = to_dataset(observed, splits, cleaner_of(camera, fit))
             writer.write(
                 dataset.assign_attrs(machine=profile.name, synthetic=camera.synthetic, warnings=warnings)
             )
@@ -77,7 +77,7 @@ def label(
             (writer.staging / FIT_FILE).write_text(json.dumps(fit))
             writer.commit()
         dataset = open_store(writer.path).load()
-        observed, cleaner = from_dataset(dataset), _cleaner(camera, Fitted.open(folder, LABELS).fit)
+        observed, cleaner = from_dataset(dataset), Fitted.open(folder, LABELS).cleaner
         _catalogue(folder, observed, sources, cleaner, machine)
         _draw(folder, observed, sources, cleaner)
     for warning in dataset.attrs["warnings"]:
@@ -85,15 +85,12 @@ def label(
     return dataset
 
 
-def _cleaner(camera: MarfeProfile, fit: dict[str, Any]) -> Cleaner:
-    return Cleaner(camera, fit["refinement"] and Refinement.from_json(fit["refinement"]))
-
-
-def _observe(source: Source) -> np.ndarray | InputError:
+def _observe(source: Source) -> np.ndarray | str:
+    """The shot's observations, or why it cannot be read."""
     try:
         return observe(source.cycles(), camera_of(source.profile))
     except InputError as error:
-        return InputError(f"Shot {source.number}: {error}")
+        return f"Shot {source.number}: {error}"
 
 
 def _observe_all(
@@ -105,7 +102,7 @@ def _observe_all(
             source.number: result for source, result in workers.map(_observe, sources, "Measuring frames")
         }
     observed = {shot: result for shot, result in sorted(results.items()) if isinstance(result, np.ndarray)}
-    failures = [str(results[shot]) for shot in sorted(results) if shot not in observed]
+    failures = [result for _, result in sorted(results.items()) if isinstance(result, str)]
     if not observed:
         raise InputError(failures[0])
     warnings = [f"{failure} The shot is left out." for failure in failures]

@@ -34,6 +34,10 @@ def camera_of(profile: Profile) -> MarfeProfile:
     return profile.marfe
 
 
+def cleaner_of(camera: MarfeProfile, fit: dict[str, Any]) -> Cleaner:
+    return Cleaner(camera, fit["refinement"] and Refinement.from_json(fit["refinement"]))
+
+
 @dataclass(frozen=True)
 class Fitted:
     """A store of labels or of models, with what was fitted to make it."""
@@ -58,12 +62,14 @@ class Fitted:
 
     @cached_property
     def cleaner(self) -> Cleaner:
+        return cleaner_of(camera_of(self.profile), self.fit)
+
+    def require_refinement(self) -> None:
         if self.fit["refinement"] is None:
             raise InputError(
                 f"The labels in {self.manifest.root.parent} are not refined: {self.fit['unfitted']}. "
                 "Label more shots together, some with a MARFE."
             )
-        return Cleaner(camera_of(self.profile), Refinement.from_json(self.fit["refinement"]))
 
     def require_camera(self, profile: Profile) -> None:
         """Areas and thresholds mean nothing on another machine, or with other regions."""

@@ -1,6 +1,7 @@
 """`marfe train`: the forecaster, its ablations and baselines, and their alarm thresholds."""
 
 import json
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,7 @@ def train(results: Place, *, cluster: ClusterChoice = None, **options: Any) -> "
     settings = TrainSettings.parse(**options)
     require_torch("Training the MARFE forecaster")
     labels = Fitted.open(results, LABELS)
+    labels.require_refinement()
     cleaner, folder = labels.cleaner, labels.manifest.root.parent
     splits = _splits(folder)
     examples = {name: _examples(shots, cleaner, settings) for name, shots in splits.items()}
@@ -57,7 +59,7 @@ def train(results: Place, *, cluster: ClusterChoice = None, **options: Any) -> "
             note(f"{writer.path} is up to date.")
             return open_store(writer.path)
         networks = list(NETWORKS) if settings.ablations else [FORECAST]
-        jobs = [_Job(name, folder, writer.staging / f"{name}.safetensors", settings) for name in networks]
+        jobs = [_Job(name, folder, writer.scratch / f"{name}.safetensors", settings) for name in networks]
         with connect(cluster, processes=True) as workers:
             list(
                 workers.map(
@@ -69,7 +71,7 @@ def train(results: Place, *, cluster: ClusterChoice = None, **options: Any) -> "
         from ....tasks.marfe.network import export_step
 
         logistic = fit_logistic(examples["training"])
-        models = Models.load(writer.staging, networks, cleaner, logistic)
+        models = Models.load(writer.scratch, networks, cleaner, logistic)
         dataset = _validate(models.scores(splits["validation"]), examples["validation"], settings)
         writer.write(dataset.assign_attrs(machine=labels.profile.name, synthetic=cleaner.camera.synthetic))
         fit = labels.fit | {
@@ -78,6 +80,8 @@ def train(results: Place, *, cluster: ClusterChoice = None, **options: Any) -> "
             "logistic": logistic,
             "thresholds": dataset["threshold"].to_series().to_dict(),
         }
+        for job in jobs:
+            shutil.copy(job.weights, writer.staging)
         (writer.staging / FIT_FILE).write_text(json.dumps(fit))
         (writer.staging / PROFILE_FILE).write_bytes(labels.manifest.read(PROFILE_FILE))
         (writer.staging / STEP_FILE).write_bytes(export_step(models.networks[FORECAST]))
