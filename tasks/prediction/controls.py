@@ -42,18 +42,24 @@ def equivariance_error(model: Model, inputs: Planes, names: tuple[str, ...], cel
     return np.sqrt(np.where(error == 0, 0, ratio(error, size)))
 
 
-def outside_range(training: Planes, held_out: Planes) -> np.ndarray:
-    """(channel, 2): the share of held-out rows whose n ≠ 0 rms, and whose toroidal mean, training never saw.
+def _row_measures(planes: Planes) -> np.ndarray:
+    """(frame, channel, x, 2): each row's n ≠ 0 amplitude and its n = 0 value."""
+    pattern = planes.modes[:, 1:].view(np.float32)
+    squares = np.einsum("tkcx,tkcx->tcx", pattern, pattern)
+    return np.stack([np.sqrt(squares[..., ::2] + squares[..., 1::2]), planes.modes[:, 0].real], axis=-1)
 
-    A value counts when it lies beyond that row's training range by over a tenth of the range.
+
+def training_range(training: Planes) -> np.ndarray:
+    """The lowest and highest of each row's n ≠ 0 amplitude and n = 0 value, as (2, channel, x, 2)."""
+    measures = _row_measures(training)
+    return np.stack([measures.min(axis=0), measures.max(axis=0)])
+
+
+def outside_range(seen: np.ndarray, planes: Planes) -> np.ndarray:
+    """(channel, 2): the share of rows whose n ≠ 0 amplitude, and whose n = 0 value, leave a `training_range`.
+
+    A value counts once it is beyond that row's range by a tenth of the range.
     """
-
-    def measures(planes: Planes) -> np.ndarray:
-        pattern = planes.modes[:, 1:]
-        power = sum(np.einsum("tkcx,tkcx->tcx", part, part) for part in (pattern.real, pattern.imag))
-        return np.stack([np.sqrt(power), planes.modes[:, 0].real], axis=-1)
-
-    seen, new = measures(training), measures(held_out)
-    low, high = seen.min(axis=0), seen.max(axis=0)
+    (low, high), new = seen, _row_measures(planes)
     margin = RANGE_MARGIN * (high - low) + 1e-3
     return ((new < low - margin) | (new > high + margin)).mean(axis=(0, 2))

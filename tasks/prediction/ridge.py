@@ -4,8 +4,9 @@ Matrices are (..., sample, column); leading axes are separate problems, such as 
 enter only through Gram matrices, and one eigendecomposition serves every penalty, target and lag.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -88,11 +89,13 @@ class RidgeFit:
     """(..., group), as added to the Gram matrix's diagonal."""
     validation_gain: Array
     """(..., group): how far the chosen penalty lowered the validation samples' squared error."""
+    validated_weights: Callable[[], Array]
+    """Computes the weights that were validated, which the validation samples had no part in."""
 
 
 def fit_ridge(
     inputs: Array,
-    outputs: Sequence[Array],
+    outputs: Iterable[Array],
     split: tuple[slice, slice],
     groups: int,
     criterion: Literal["error", "correlation"] = "error",
@@ -124,4 +127,5 @@ def fit_ridge(
         chosen = xp.astype(xp.argmax(merit, axis=-1)[..., None] == xp.arange(len(PENALTIES)), gain.dtype)
         penalty = (chosen @ penalties) * inner.unit
         weights = final.weights(cross, final.filters(penalty / final.unit))
-        yield RidgeFit(weights, penalty, xp.sum(chosen * gain, axis=-1))
+        validated = partial(inner.weights, cross_fit, inner.filters(penalty / inner.unit))
+        yield RidgeFit(weights, penalty, xp.sum(chosen * gain, axis=-1), validated)

@@ -12,6 +12,8 @@ from .planes import Planes, mode_weights
 Part = Literal["all", "pattern", "mean"]
 """All modes, n ≠ 0, or n = 0."""
 PARTS: tuple[Part, ...] = ("all", "pattern", "mean")
+WIDE_MODES = 20
+BANDS = ("all", "n = 0", f"0 < n ≤ {WIDE_MODES}", f"n > {WIDE_MODES}")
 DRAWS = 300
 CACHED_VALUES = 2**16
 
@@ -73,6 +75,14 @@ class Sums:
         moments[..., :3], moments[..., 5] = self.by_mode, 1
         moments[:, :, 0] = self.moments("mean")
         return moments
+
+    def band_moments(self, n: np.ndarray) -> np.ndarray:
+        """Pooled (target, band, 6) for `BANDS`, given each mode's toroidal number."""
+        pooled = self.mode_moments().sum(axis=0)
+        bands = [n == 0, (n > 0) & (n <= WIDE_MODES), n > WIDE_MODES]
+        return np.stack(
+            [self.moments().sum(axis=0), *(pooled[:, band].sum(axis=1) for band in bands)], axis=1
+        )
 
     def load_correlation(self, area: np.ndarray) -> np.ndarray:
         """(target,): the correlation in time of the plate totals, for cell areas (target, x)."""

@@ -87,6 +87,10 @@ class Model(ABC):
         Either real values (frame, target, x, z), or complex modes laid out as `Planes.modes`.
         """
 
+    def residuals(self) -> np.ndarray | None:
+        """Modes (sample, k, target, x) of errors on unseen training frames. They make a model a distribution."""
+        return None
+
     def fit_lags(self, trainings: Sequence[Training]) -> list[Self]:
         """A fitted copy for each lag. Override this to share work between lags, whose inputs are equal."""
         models = [copy.deepcopy(self) for _ in trainings]

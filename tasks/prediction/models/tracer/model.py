@@ -92,10 +92,8 @@ class Tracer(SharedFitModel):
             output[:, -1].imag = 0
         return output
 
-    def residuals(self, like: Planes) -> Planes:
-        """What training planes differed by from the predictions of fits that had not seen them."""
-        modes = self.state["residuals"]
-        return replace(like, modes=modes, frames=np.arange(len(modes)))
+    def residuals(self) -> np.ndarray:
+        return self.state["residuals"]
 
 
 class TracerOneFrame(Tracer):

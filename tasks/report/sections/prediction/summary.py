@@ -1,0 +1,127 @@
+"""The headline of prediction.zarr."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...charts import Summary, Table
+from .camera import winner_text
+from .common import RIDGE, band_text, cells, main_first, scored, targets, title
+from .spread import distributions
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+_BASELINES = ("tracer_one_frame", "pca_ridge", "identity", "n0_only", "persistence", "self_ridge")
+"""Left out of the short table, unless there is nothing else."""
+
+
+def summarise(store: "xr.Dataset") -> Summary:
+    first = {
+        model: store.sel(model=model, lag=int(store.detail_lag.sel(model=model)))
+        for model in scored(store.detail_lag)
+    }
+    numbers: dict[str, Any] = {
+        "training_frames": store.attrs["training_frames"],
+        "held_out_frames": store.sizes["time"],
+        "models": {model: _numbers(store, one) for model, one in first.items()},
+    }
+    findings = _model_findings(store)
+    for name, sampled in list(distributions(store).items())[:1]:
+        covered = 100 * sampled.coverage.sel(interval=0.9)
+        findings.append(
+            f"The 90 % intervals of {name} cover {covered.min().item():.0f} to {covered.max().item():.0f} % of "
+            "held-out cells, depending on the target."
+        )
+    if "winner_skill" in store:
+        window = store.camera_skill.sel(history=store.attrs["camera_history"], band="all")
+        winner = store.winner_skill.sel(band="all")
+        numbers["camera"] = {
+            "history": store.attrs["camera_history"],
+            "midplane_window_skill": dict(zip(targets(store), cells(window), strict=True)),
+            "best_window": winner_text(store),
+            "best_window_skill": dict(zip(targets(store), cells(winner), strict=True)),
+        }
+        findings.append(
+            f"The camera window that validates best is {winner_text(store)}. Its held-out skill averages "
+            f"{winner.mean().item():.2f} over the targets, against {window.mean().item():.2f} at the midplane."
+        )
+    return Summary(numbers, findings, store.attrs["warnings"], _table(store, first))
+
+
+def _numbers(store: "xr.Dataset", one: "xr.Dataset") -> dict[str, Any]:
+    values = {
+        "correlation": one.correlation,
+        "skill": one.skill,
+        "pattern_correlation": one.part_correlation.sel(part="pattern"),
+        "pattern_skill": one.part_skill.sel(part="pattern"),
+        "outside_range": one.outside_range.max("measure"),
+    }
+    if not store.inside_wall.all():
+        values |= {
+            f"{name}_inside_wall": one[f"wall_{name}"].sel(part="all") for name in ("correlation", "skill")
+        }
+    if "crps" in one and one.crps.notnull().any():
+        values |= {"crps": one.crps, "coverage_90": one.coverage.sel(interval=0.9)}
+    columns = {name: cells(column) for name, column in values.items()}
+    bands = one.score_interval.sel(score="skill", level=0.95)
+    for name, part in (("skill_95", "all"), ("pattern_skill_95", "pattern")):
+        columns[name] = [cells(band) for band in bands.sel(part=part).values]  # pyright: ignore[reportArgumentType]
+    by_target = {
+        target: {name: column[i] for name, column in columns.items()}
+        for i, target in enumerate(targets(store))
+    }
+    return {"lag": int(one.lag), "targets": by_target}
+
+
+def _model_findings(store: "xr.Dataset") -> list[str]:
+    now = store.sel(lag=0, part="pattern", score="skill", level=0.95)
+    if not (models := scored(now.part_skill)):
+        return []
+    model, findings = models[0], []
+    for target in main_first(store)[:2]:
+        one = now.sel(model=model, target=target)
+        if not np.isfinite(skill := one.part_skill.item()):
+            continue
+        text = f"{model} predicts the n ≠ 0 pattern of {title(target)} with a held-out skill of {skill:.2f}"
+        if band := band_text(one.score_interval):
+            text += f" (95 %: {band})"
+        if model != RIDGE and RIDGE in models:
+            band = band_text(one.difference_interval.sel(reference=RIDGE))
+            doubt = (
+                f"the difference, at 95 %: {band}"
+                if band
+                else "the record is too short to test the difference"
+            )
+            text += (
+                f", against {now.part_skill.sel(model=RIDGE, target=target).item():.2f} for {RIDGE} ({doubt})"
+            )
+        findings.append(f"{text}.")
+    return findings
+
+
+def _table(store: "xr.Dataset", first: "dict[str, xr.Dataset]") -> Table:
+    shown = [model for model in first if model not in _BASELINES] or list(first)
+    rows = []
+    for model in shown:
+        one = first[model]
+        lines = {
+            "correlation": one.correlation,
+            "skill": one.skill,
+            "n ≠ 0 skill": one.part_skill.sel(part="pattern"),
+        }
+        if not store.inside_wall.all():
+            lines["skill inside wall"] = one.wall_skill.sel(part="all")
+        name = f"{model}, lag {int(one.lag)}" if one.lag else model
+        rows += [
+            [name if i == 0 else "", line, *cells(values)] for i, (line, values) in enumerate(lines.items())
+        ]
+    return Table(
+        "prediction_summary",
+        "Prediction of the plates, on held-out frames",
+        "Skill is 1 for a perfect prediction, 0 for the training mean, and negative for worse.",
+        ["model", "score", *map(title, targets(store))],
+        rows,
+        shade=(-1, 1),
+    )
