@@ -1,5 +1,4 @@
 # Prefect on PostgreSQL, a worker and a Dask cluster, on one machine. See docs/containers.md.
-name: filament-tracer
 
 x-tracer: &tracer
   image: filament-tracer:cpu

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "demo": ".orchestration.analysis",
-    "run": ".orchestration.analysis",
-    "campaign": ".orchestration.shots",
-    "watch": ".orchestration.shots",
+    "demo": ".orchestration.launch",
+    "run": ".orchestration.launch",
+    "campaign": ".orchestration.launch",
+    "watch": ".orchestration.launch",
     "serve": ".orchestration.server",
     "inspect": ".stages.ingest",
     "ingest": ".stages.ingest",
