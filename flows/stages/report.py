@@ -3,18 +3,18 @@
 import json
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from ...storage.errors import InputError
 from ...storage.files import exclusive, results_folder
 from ...storage.store import PACKAGE_VERSION, fingerprint
-from ...tasks.report.accessor import KINDS, section
-from ...tasks.report.cards import by_name
-from ...tasks.report.charts import Figure, Summary
+from ...tasks.report.charts import Summary
 from ...tasks.report.document import Part, report_html
-from ...tasks.report.jobs import CardJob, TorusJob, file_names
+from ...tasks.report.jobs import Job, comparison_jobs, file_names, file_stems, run_jobs
+from ...tasks.report.kinds import KINDS
 from ...tasks.report.outputs import FIGURES, is_current, replacing
 from ...tasks.report.results import Results, by_label, open_results
 from ...tasks.report.settings import ReportSettings
@@ -26,6 +26,7 @@ Folder = str | os.PathLike[str]
 
 PAGE, SUMMARY = "report.html", "summary.json"
 MOST_RUNS = 100
+KEY_FIGURES_OF_A_KIND = 3
 
 
 def report(
@@ -55,9 +56,9 @@ def report(
             return target / PAGE
         with replacing(target, key) as staging:
             with connect(cluster, processes=True) as workers:
-                parts, figures = _draw(runs, staging, settings.export, workers)
+                parts = _draw(runs, staging / FIGURES, settings.export, workers)
             (staging / PAGE).write_bytes(report_html(parts, settings.page_megabytes).encode())
-            (staging / SUMMARY).write_bytes(_summary_json(runs, figures).encode())
+            (staging / SUMMARY).write_bytes(_summary_json(runs, _key_figures(parts[0])).encode())
     return target / PAGE
 
 
@@ -81,46 +82,34 @@ def _distinct(folders: Folder | Iterable[Folder]) -> list[Path]:
     return paths
 
 
-def _draw(
-    runs: dict[str, Results], staging: Path, export: bool, workers: Workers
-) -> tuple[list[Part], dict[str, str]]:
-    """One run at a time, so that only one run's arrays are in memory. Also returns the key figures' files."""
-    parts, leading = [], {}
-    for part, jobs in _jobs(runs, staging / FIGURES, export):
-        done: dict[Any, Any] = dict(workers.map(operator.call, jobs, "Drawing figures"))
-        for job in jobs:
-            if isinstance(job, TorusJob):
-                part.torus = done[job]
-                continue
-            part.cards.append((job.section, done[job]))
-            if job.folder == staging / FIGURES and isinstance(job.variants[0], Figure):
-                leading.setdefault(job.section, []).append(
-                    (job.variants[0].title, f"{FIGURES}/{job.stems[0]}.png")
-                )
-        parts.append(part)
-    return parts, dict(figure for figures in leading.values() for figure in figures[:3])
-
-
-def _jobs(
-    runs: dict[str, Results], figures: Path, export: bool
-) -> Iterator[tuple[Part, list[CardJob | TorusJob]]]:
+def _draw(runs: dict[str, Results], figures: Path, export: bool, workers: Workers) -> list[Part]:
     """With several runs, the files are those of the comparison; an export adds a folder for each run."""
+    parts = []
     if len(runs) > 1:
-        jobs: list[CardJob | TorusJob] = []
-        for kind in KINDS:
-            stores = {label: run.stores[kind] for label, run in runs.items() if kind in run.stores}
-            items = section(kind).compare(stores) if len(stores) > 1 else []
-            jobs += [CardJob(kind, variants, "", figures, export) for variants in by_name(items)]
-        yield Part("All runs"), jobs
+        parts.append(_fill(Part("All runs"), comparison_jobs(runs, figures, export), workers))
     for (label, run), name in zip(runs.items(), file_names(runs), strict=True):
         folder = figures if len(runs) == 1 else figures / f"run_{name}" if export else None
-        jobs = [TorusJob(run.corpus, label, folder)] if run.corpus and not run.no_torus else []
-        for kind, store in run.stores.items():
-            jobs += [
-                CardJob(kind, variants, label, folder, export)
-                for variants in by_name(section(kind).describe(store))
-            ]
-        yield Part(label, run), jobs
+        parts.append(_fill(Part(label, run), run_jobs(label, run, folder, export), workers))
+    return parts
+
+
+def _fill(part: Part, batches: dict[str, Callable[[], list[Job]]], workers: Workers) -> Part:
+    """Each batch is described here while the workers draw the one before."""
+    with ThreadPoolExecutor(1) as describer:
+        for name, jobs in zip(batches, describer.map(operator.call, batches.values()), strict=True):
+            done = dict(workers.map(operator.call, jobs, f"Drawing the {name}")) if jobs else {}
+            for job in jobs:
+                part.add(name, done[job])
+    return part
+
+
+def _key_figures(part: Part) -> dict[str, str]:
+    """The first few figures of each kind of result."""
+    figures = {}
+    for kind in KINDS:
+        drawn = [card for card in part.of(kind) if card.views[0].scene][:KEY_FIGURES_OF_A_KIND]
+        figures |= {card.title: f"{FIGURES}/{file_stems(kind, card)[0]}.png" for card in drawn}
+    return figures
 
 
 def _summary_json(runs: dict[str, Results], figures: dict[str, str]) -> str:

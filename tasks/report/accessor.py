@@ -1,7 +1,6 @@
 """One-call plots of results: importing this module gives every Dataset the attribute `filament`."""
 
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,21 +8,11 @@ import xarray as xr
 
 from ...storage.errors import InputError
 from .charts import Figure, Summary, Table
+from .kinds import KINDS, section, source_label
 
 if TYPE_CHECKING:
     import matplotlib.figure
     import pandas as pd
-
-KINDS = ("connection", "prediction", "pilot")
-
-
-def section(kind: str) -> Any:
-    """The module with `summarise`, `describe` and `compare` for one kind of store."""
-    return import_module(f"{__package__}.sections.{kind}")
-
-
-def source_label(name: str, synthetic: bool) -> str:
-    return f"{name} (synthetic)" if synthetic and "synthetic" not in name.lower() else name
 
 
 @xr.register_dataset_accessor("filament")

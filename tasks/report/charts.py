@@ -33,6 +33,7 @@ class Line:
 
     Default: the next free one, and the same for one label throughout a figure.
     """
+    bold: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Image:
     values: ArrayLike
     label: str
     """The colour bar's label, with units. Images of one figure with equal label and limits share a bar."""
-    scale: Literal["diverging", "sequential", "grey"] = "diverging"
+    scale: Literal["diverging", "sequential", "grey", "pale"] = "diverging"
+    """`grey` runs from black to white, as a camera sees; `pale` is a backdrop for lines."""
     limits: tuple[float, float] | None = None
 
 

@@ -24,6 +24,12 @@ class Part:
     """Each with the kind of store that it is from."""
     torus: TorusView | None = None
 
+    def add(self, kind: str, piece: Card | TorusView) -> None:
+        if isinstance(piece, TorusView):
+            self.torus = piece
+        else:
+            self.cards.append((kind, piece))
+
     def of(self, kind: str) -> list[Card]:
         return [card for origin, card in self.cards if origin == kind]
 

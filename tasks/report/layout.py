@@ -6,6 +6,7 @@ instead makes the figures several times quicker.
 
 import textwrap
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from .scene import Axis, ColourBar, Plot
 
@@ -28,6 +29,7 @@ class Place:
     y_room: float
     """The room for the vertical axis's ticks and label; 0 where the left neighbour's serve."""
     x_room: float
+    """The room for the horizontal axis's ticks; 0 where those of the row below serve."""
     slanted: bool
     """Whether the names along x are too long to lie flat."""
     bars: list[ColourBar]
@@ -56,7 +58,8 @@ def arrange(rows: list[list[Plot]]) -> tuple[list[Place], float, float]:
             before[slot] = max(before.get(slot, 0.22), _y_room(row, column, _size(plot, usual, len(rows))[1]))
             after[slot] = max(after.get(slot, 0), BAR_ROOM * len(_bars(row, column)))
     places, width, top = [], 0.0, 0.0
-    for row in rows:
+    for row, below in zip_longest(rows, rows[1:], fillvalue=[]):
+        stacked = _axes_of(row) == _axes_of(below)
         sizes = [_size(plot, usual, len(rows)) for plot in row]
         if len(row) < columns and not any(plot.grids for plot in row) and rows[0] is not row:
             room = width - sum(before[len(row), column] for column in range(len(row))) - 0.1
@@ -65,13 +68,17 @@ def arrange(rows: list[list[Plot]]) -> tuple[list[Place], float, float]:
         left, bottom = 0.06, top
         for column, (plot, (wide, high)) in enumerate(zip(row, sizes, strict=True)):
             left += before[len(row), column]
-            x_room, slanted = _x_room(plot.x, wide)
+            x_room, slanted = (0.0, False) if stacked else _x_room(plot.x, wide)
             y_room = _y_room(row, column, high)
             places.append(Place(plot, left, top, wide, high, y_room, x_room, slanted, _bars(row, column)))
             left += wide + after[len(row), column]
-            bottom = max(bottom, top + high + x_room + text_height(plot.x.label, wide + 0.15))
+            bottom = max(bottom, top + high + (x_room and x_room + text_height(plot.x.label, wide + 0.15)))
         width, top = max(width, left + 0.18), bottom + 0.04
     return places, width, top + 0.06
+
+
+def _axes_of(row: list[Plot]) -> list[tuple[Axis, bool]]:
+    return [(plot.x, plot.equal_aspect) for plot in row]
 
 
 def _size(plot: Plot, usual: tuple[float, float], rows: int) -> tuple[float, float]:
@@ -87,7 +94,7 @@ def _y_room(row: list[Plot], column: int, height: float) -> float:
     if column and (row[column - 1].y, row[column - 1].equal_aspect) == (plot.y, plot.equal_aspect):
         return 0.0
     ticks = LETTER * max(map(len, plot.y.names)) + 0.12 if plot.y.names else 0.46
-    return ticks + text_height(plot.y.label, height + 0.3) + 0.12
+    return ticks + text_height(plot.y.label, height + 0.3) + 0.18
 
 
 def _x_room(axis: Axis, width: float) -> tuple[float, bool]:

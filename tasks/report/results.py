@@ -15,8 +15,8 @@ import xarray as xr
 from ...storage.corpus.reader import Corpus, open_corpus
 from ...storage.errors import InputError
 from ...storage.store import Manifest, damaged, open_store, read_manifest, store_exists
-from .accessor import KINDS, section, source_label
 from .charts import Summary
+from .kinds import KINDS, section, source_label
 from .torus.volume import why_no_torus
 
 SKIPPED = "skipped.json"

@@ -1,7 +1,7 @@
 """Settles what a description leaves open (colours, limits, ranges, legends), alike for every renderer."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 
 import numpy as np
@@ -32,6 +32,7 @@ class Curve:
     offset: float
     """How far bars are moved along x, so that they stand side by side."""
     width: float
+    bold: bool
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ def compose(figure: Figure) -> Scene:
     ambiguous &= any(plot.keys not in ([], keys) for plot in plots)
     frames = max((len(grid.values) for plot in plots for grid in plot.grids), default=1)
     labels = list(figure.frame_labels) or [f"frame {frame}" for frame in range(frames) if frames > 1]
+    # A name's bars and its curves in one colour need one entry.
+    keys = [key for key in keys if key.style != "solid" or replace(key, style="bars") not in keys]
     return Scene(rows, [] if ambiguous else keys, labels)
 
 
@@ -218,7 +221,7 @@ def _curves(lines: list[Line], names: list[str], colours: dict[str, int | str]) 
         if (low is None) != (high is None):
             low, high = (y if bound is None else bound for bound in (low, high))
         offset = (bars.index(index) - (abreast - 1) / 2) * width if index in bars and abreast > 1 else 0.0
-        curves.append(Curve(key, x, y, low, high, offset, width if index in bars else 0.0))
+        curves.append(Curve(key, x, y, low, high, offset, width if index in bars else 0.0, line.bold))
     return curves
 
 

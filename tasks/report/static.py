@@ -1,5 +1,6 @@
 """Draws a figure with Matplotlib, as a PNG, a PDF or a GIF movie."""
 
+import gc
 import io
 import threading
 import warnings
@@ -8,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import matplotlib.figure
 import matplotlib.style
 import numpy as np
@@ -23,7 +23,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogFormatter, MaxNLocator, NullLocator
 
 from .charts import Figure
-from .colours import MISSING, NAMED, SCALES
+from .colours import NAMED, colour_map
 from .layout import BAR_GAP, BAR_ROOM, BAR_WIDTH, LETTER, LINE, Place, arrange, text_height, wrap
 from .scene import Axis, ColourBar, Curve, Grid, Key, Mark, compose, edges
 
@@ -48,6 +48,7 @@ _STYLE = {
     "xtick.major.pad": 2.5,
     "ytick.major.pad": 2,
     "lines.linewidth": 1.3,
+    "text.hinting": "no_hinting",
     "text.parse_math": False,  # a run's name may hold a dollar sign
 }
 
@@ -70,7 +71,13 @@ def house_style(truetype: bool = False) -> Iterator[None]:
     style = ["default", _STYLE, {"pdf.fonttype": 42 if truetype else 3}]
     with _LOCK, matplotlib.style.context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield
+        collecting = gc.isenabled()
+        gc.disable()  # Matplotlib's many small objects set it off, for a sixth of the time
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def save(sheet: matplotlib.figure.Figure, path: Path) -> None:
@@ -78,7 +85,11 @@ def save(sheet: matplotlib.figure.Figure, path: Path) -> None:
     if path.suffix == ".pdf":
         sheet.savefig(path, dpi=DPI, metadata={"CreationDate": None})
     elif path.suffix == ".png":
-        sheet.savefig(path, dpi=DPI, pil_kwargs={"compress_level": 3})
+        pixels = io.BytesIO()
+        sheet.savefig(pixels, format="rgba", dpi=DPI)
+        width, height = (int(inches * DPI) for inches in sheet.get_size_inches())
+        picture = PIL.Image.frombytes("RGB", (width, height), pixels.getvalue(), "raw", "RGBX")
+        picture.save(path, compress_level=2, dpi=(DPI, DPI))  # leaving out alpha saves a third of the time
     else:
         sheet.savefig(path, dpi=DPI)
 
@@ -109,7 +120,8 @@ class Drawing:
         in_one_line = sum(LETTER * len(key.label) + 0.5 for key in keys) < width
         across = len(keys) if in_one_line else int(width / (LETTER * longest + 0.5))
         self._top = legend_top + 0.17 * -(-len(keys) // max(1, across)) + 0.03
-        self._size = (width, self._top + height + (LINE if source or self.scene.frame_labels else 0))
+        height += self._top + (LINE if source or self.scene.frame_labels else 0)
+        self._size = (round(4 * width + 0.5) / 4, round(8 * height + 0.5) / 8)
         self.sheet = Sheet(figsize=self._size, dpi=SCREEN_DPI)
         self.canvas = FigureCanvasAgg(self.sheet)
 
@@ -178,7 +190,7 @@ class Drawing:
             _colour_bar(self._add_axes(left, place, BAR_WIDTH), bar, place.height)
 
     def _grid(self, axes: Axes, grid: Grid, place: Place) -> None:
-        colours = mpl.colormaps[SCALES[grid.bar.scale]].with_extremes(bad=MISSING)
+        colours = colour_map(grid.bar.scale)
         norm = Normalize(*grid.bar.limits)
 
         def painted(frame: int) -> np.ndarray:
@@ -238,7 +250,14 @@ def _legend(keys: list[Key]) -> tuple[list[Artist], list[str]]:
 
 def _stroke(key: Key) -> dict[str, Any]:
     if key.style == "points":
-        return {"color": key.colour, "linestyle": "none", "marker": "o", "markersize": 3, "mew": 0}
+        return {
+            "color": key.colour,
+            "linestyle": "none",
+            "marker": "o",
+            "markersize": 3.4,
+            "mew": 0.3,
+            "mec": "white",
+        }
     return {"color": key.colour, "linestyle": _DASHES[key.style]}
 
 
@@ -258,7 +277,10 @@ def _curve(axes: Axes, curve: Curve) -> None:
         known = np.pad(np.isfinite(curve.y), 1)
         alone = known[1:-1] & ~known[:-2] & ~known[2:]  # a line would not show these
         dots = {"marker": "o", "markersize": 2.5, "markevery": alone} if alone.any() else {}
-        axes.plot(x, curve.y, **(_stroke(key) if key.style == "points" else _stroke(key) | dots))
+        stroke = _stroke(key) if key.style == "points" else _stroke(key) | dots
+        axes.plot(
+            x, curve.y, **stroke, **({"linewidth": 3.2, "solid_capstyle": "butt"} if curve.bold else {})
+        )
     if curve.low is None or curve.high is None:
         return
     if key.style in ("bars", "points"):
@@ -303,19 +325,18 @@ def _frame(axes: Axes, place: Place) -> None:
         axes.set_xticklabels([wrap(name, width / len(plot.x.names)) for name in plot.x.names])
     axes.set(xlim=plot.x.range, ylim=plot.y.range)
     axes.set_title(wrap(plot.title, width + 0.15), y=1, pad=4)
-    axes.set_xlabel(wrap(plot.x.label, width + 0.15))
+    axes.set_xlabel(wrap(plot.x.label, width + 0.15) if place.x_room else "")
     axes.xaxis.set_label_coords(0.5, -place.x_room / height)
     label = wrap(plot.y.label, height + 0.3) if place.y_room else ""
     axes.set_ylabel(label)
-    axes.yaxis.set_label_coords(-(place.y_room - 0.14 - LINE * len(label.splitlines())) / width, 0.5)
-    if not place.y_room:
-        axes.tick_params(labelleft=False)
+    axes.yaxis.set_label_coords(-(place.y_room - 0.2 - LINE * len(label.splitlines())) / width, 0.5)
+    axes.tick_params(labelleft=bool(place.y_room), labelbottom=bool(place.x_room))
     if not plot.grids or plot.equal_aspect:
         axes.spines[["top", "right"]].set_visible(False)
 
 
 def _colour_bar(axes: Axes, bar: ColourBar, height: float) -> None:
-    ramp = mpl.colormaps[SCALES[bar.scale]](np.linspace(0, 1, 256)[:, None], bytes=True)
+    ramp = colour_map(bar.scale)(np.linspace(0, 1, 256)[:, None], bytes=True)
     axes.imshow(ramp, extent=(0, 1, *bar.limits), origin="lower", aspect="auto", interpolation="none")
     axes.xaxis.set_visible(False)
     axes.yaxis.tick_right()

@@ -2,7 +2,9 @@
 
 import { colours } from "blobs";
 import { element } from "controls";
+import { plain } from "plot";
 
+const LETTER = 6.5;
 const NARROWEST = { image: 84, curves: 190 };
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const distinct = (items) => items.filter((item, at) => items.findIndex((other) => same(item, other)) === at);
@@ -31,28 +33,40 @@ function legend(keys, bars) {
 }
 
 /** Splits a row that is too long for `width` into lines of even length. */
-function lines(row, width) {
+function lines(row, width, columns) {
   const narrowest = row.every((plot) => plot.grids.length) ? NARROWEST.image + 20 : NARROWEST.curves + 60;
   const fitting = Math.max(1, Math.floor((width - 44) / narrowest));
-  const length = Math.ceil(row.length / Math.ceil(row.length / fitting));
+  const slots = row.every((plot) => plot.grids.length) ? columns : row.length; // images keep one size
+  const length = Math.ceil(slots / Math.ceil(slots / fitting));
   return row.flatMap((_, at) => (at % length ? [] : [{ plots: row.slice(at, at + length), slots: length }]));
+}
+
+/** Names along x are wrapped if their words fit, and slanted if not. */
+function fitNames(panel) {
+  const { names } = panel.plot.x;
+  const letters = Math.max(1, Math.floor(panel.area.width / names.length / LETTER));
+  const wrapped = names.map((name) => name.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S+`, "g")) ?? []);
+  const slanted = wrapped.flat().some((line) => line.length > letters);
+  const longest = (lists) => Math.max(...lists.map((list) => list.length));
+  panel.names = slanted ? { tickangle: -60 } : { ticktext: wrapped.map((name) => name.map(plain).join("<br>")) };
+  panel.margin.b = slanted ? 16 + LETTER * longest(names) : 8 + 14 * longest(wrapped);
 }
 
 function measure({ plots, slots }, width, tallest) {
   const panels = plots.map((plot, at) => {
     const labelled = at === 0 || !same(plot.y, plots[at - 1].y);
     const names = Math.max(0, ...plot.y.names.map((name) => name.length));
-    const left = labelled ? Math.min(width / 2, Math.max(60, 30 + 6.5 * names)) : 10;
+    const left = labelled ? Math.min(width / 2, Math.max(60, 30 + LETTER * names)) : 10;
     const [across, up] = [plot.x.range, plot.y.range].map(([low, high]) => Math.abs(high - low));
     return {
       plot,
       labelled,
       shape: plot.equal_aspect ? across / up : 0,
-      margin: { l: left, r: 10, t: 6, b: 22 },
+      margin: { l: left, r: 12, t: 6, b: 22 },
     };
   });
   const room =
-    panels.reduce((left, { margin }) => left - margin.l - margin.r, width) - 20 * (slots - plots.length);
+    panels.reduce((left, { margin }) => left - margin.l - margin.r, width) - 22 * (slots - plots.length);
   const share = room / slots;
   const shaped = panels.filter((panel) => panel.shape);
   for (const panel of shaped) {
@@ -63,36 +77,44 @@ function measure({ plots, slots }, width, tallest) {
   const usual = Math.floor(Math.min(tallest, Math.max(170, 0.8 * rest)));
   const height = Math.max(usual, ...shaped.map((panel) => panel.area.height));
   for (const panel of panels) panel.area ??= { width: Math.floor(rest), height };
+  for (const panel of panels) if (panel.plot.x.names.length) fitNames(panel);
   return panels;
+}
+
+/** Whether a reader can tell these bars apart without seeing which panel each belongs to. */
+const unmistakable = (bars) => distinct(bars.map((bar) => bar.scale)).length === bars.length;
+
+function panelElement(panel, keys, bars) {
+  const { plot, area, margin } = panel;
+  const style = `margin-left: ${margin.l - margin.r}px`;
+  panel.host = element("div", { className: "plot", style: `height: ${area.height + margin.t + margin.b}px` });
+  return element(
+    "figure",
+    { className: "panel", style: `width: ${area.width + margin.l + margin.r}px` },
+    element("figcaption", { style }, plot.title),
+    panel.host,
+    element("div", { style }, element("div", { className: "x-label" }, plot.x.label), legend(keys, bars)),
+  );
 }
 
 /** Fills `view` with empty panels, and returns what `drawPlot` needs for each. */
 export function layOut(view, scene) {
   const width = view.clientWidth;
-  const bars = barsOf(scene.rows.flat());
-  const shared = distinct(bars.map((bar) => bar.scale)).length === bars.length;
+  const columns = Math.max(...scene.rows.map((row) => row.length));
   const tallest = scene.rows.length > 1 ? 220 : 300;
-  const rows = scene.rows.flatMap((row) => lines(row, width)).map((line) => measure(line, width, tallest));
-  const build = (panel) => {
-    const { plot, area, margin } = panel;
-    const style = `margin-left: ${margin.l - margin.r}px`;
-    panel.host = element("div", {
-      className: "plot",
-      style: `height: ${area.height + margin.t + margin.b}px`,
-    });
-    const own = legend(scene.legend.length ? [] : keysOf(plot), shared ? [] : barsOf([plot]));
-    return element(
-      "figure",
-      { className: "panel", style: `width: ${area.width + margin.l + margin.r}px` },
-      element("figcaption", { style }, plot.title),
-      panel.host,
-      element("div", { style }, element("div", { className: "x-label" }, plot.x.label), own),
-    );
+  const rows = scene.rows.flatMap((row) => lines(row, width, columns)).map((line) => measure(line, width, tallest));
+  // A colour bar goes above the figure if it can, else below its row, else below its panel.
+  const all = barsOf(scene.rows.flat());
+  const onTop = unmistakable(all);
+  const below = rows.map((panels) => panels.map(({ plot }) => (onTop ? [] : barsOf([plot]))));
+  const rowElements = (panels, at) => {
+    const bars = same(below[at], below[at + 1]) ? panels.map(() => []) : below[at];
+    const together = unmistakable(distinct(bars.flat()));
+    const build = (panel, column) =>
+      panelElement(panel, scene.legend.length ? [] : keysOf(panel.plot), together ? [] : bars[column]);
+    return [element("div", { className: "row" }, ...panels.map(build)), legend([], together ? distinct(bars.flat()) : [])];
   };
-  view.replaceChildren(
-    legend(scene.legend, shared ? bars : []),
-    ...rows.map((panels) => element("div", { className: "row" }, ...panels.map(build))),
-  );
+  view.replaceChildren(legend(scene.legend, onTop ? all : []), ...rows.flatMap(rowElements));
   view.style.minHeight = "";
   return rows.flat();
 }

@@ -126,7 +126,7 @@ function curveTraces(plot, curve, frame) {
     customdata,
     hovertemplate: `${value}<br>${place(plot, "x", "customdata[0]")}<extra></extra>`,
   };
-  const marker = { color: key.colour, size: 5.5 };
+  const marker = { color: key.colour, size: 6, line: { color: "#fff", width: 0.5 } };
   const traces = [];
   if (key.style in DASHES) {
     const alone = y.map((_, i) => ((y[i - 1] ?? null) === null && (y[i + 1] ?? null) === null ? 5 : 0));
@@ -139,7 +139,7 @@ function curveTraces(plot, curve, frame) {
         fillcolor: `${key.colour}33`,
         hoverinfo: "skip",
       });
-    const line = { color: key.colour, width: 2, dash: DASHES[key.style] };
+    const line = { color: key.colour, width: curve.bold ? 5 : 2, dash: DASHES[key.style] };
     traces.push({ ...trace, mode, line, marker: { ...marker, size: alone, opacity: 1 } });
   } else {
     const bars = { type: "bar", width: curve.width * 0.92, marker: { color: key.colour } };
@@ -183,8 +183,8 @@ function axisLayout({ range, log, names }, pixels, framed) {
   return {
     type: log ? "log" : "linear",
     range: log ? range.map(Math.log10) : [...range],
-    nticks: Math.max(4, Math.round(pixels / 48)),
-    ...(names.length ? {} : { tickangle: 0 }),
+    nticks: Math.max(5, Math.round(pixels / 36)),
+    tickangle: 0,
     ...ticks,
     ticks: "outside",
     ticklen: 3,
@@ -197,8 +197,9 @@ function axisLayout({ range, log, names }, pixels, framed) {
   };
 }
 
-/** `area` is the size of the plot inside its margins; `labelled` says whether it shows its vertical axis. */
-export function drawPlot({ host, plot, area, margin, labelled }, frame) {
+/** `area` is the size of the plot inside its margins; `labelled` says whether it shows its vertical axis;
+ * `names` overrides the ticks along x. */
+export function drawPlot({ host, plot, area, margin, labelled, names }, frame) {
   const framed = plot.grids.length > 0;
   const curved = plot.grids.filter((grid) => grid.corners);
   const traces = [
@@ -211,7 +212,7 @@ export function drawPlot({ host, plot, area, margin, labelled }, frame) {
     height: area.height + margin.t + margin.b,
     margin,
     font: { family: getComputedStyle(host).fontFamily, size: 11, color: INK },
-    xaxis: { ...axisLayout(plot.x, area.width, framed), automargin: plot.x.names.length > 0 },
+    xaxis: { ...axisLayout(plot.x, area.width / 1.4, framed), ...names },
     yaxis: { ...axisLayout(plot.y, area.height, framed), title, showticklabels: labelled },
     plot_bgcolor: framed && !curved.length ? colours.missing : "#fff",
     shapes: plot.marks.map(shape),

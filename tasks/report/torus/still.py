@@ -4,14 +4,13 @@ import io
 from collections.abc import Iterator
 from pathlib import Path
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ..colours import MISSING, SCALES
+from ..colours import colour_map
 from ..static import house_style, save
 from .view import BAND_COLOURS, CUT_LIMIT, LINE_COLOUR, NIGHT, SIGN_COLOURS
 from .volume import THRESHOLD, Volume
@@ -38,7 +37,7 @@ def draw_still(volume: Volume, *paths: Path, source: str = "") -> bytes:
     colours = light * colours + (1 - light) * to_rgb(NIGHT)
 
     cells = _project(np.concatenate([volume.corners, np.zeros((1, *volume.corners.shape[1:]))]))
-    scale = mpl.colormaps[SCALES["diverging"]].with_extremes(bad=MISSING)
+    scale = colour_map("diverging")
     faces = scale(0.5 + volume.cuts[symbol][0].ravel() / (2 * CUT_LIMIT))
     with house_style():
         sheet = Figure(figsize=(7.5, 5.4), facecolor=NIGHT)
