@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 from ....storage.catalog import Catalog
 from ....storage.errors import InputError
 from ....storage.files import exclusive, results_folder
-from ....storage.labels import RULE
+from ....storage.labels import PEAK_RULE, RULE
 from ....storage.shots.ledger import CHANNELS_FILE, Ledger, keep_profile, stamp
 from ....storage.shots.profile import Profile, load_profile
 from ....storage.shots.shot import find_shots, number_in_name, open_shot
 from ....tasks.events.rules.outcome import Outcome, label_shot
-from ....tasks.events.rules.peak_rule import METHOD as PEAK_RULE
 from ....tasks.events.rules.settings import LabelSettings
 from ...clusters.connection import ClusterChoice, connect
 from ...console import note, warn

@@ -9,8 +9,6 @@ from ....storage.shots.signals import evenly_spaced
 from .timeline import Timeline, groups, not_observable
 from .traces import filled, samples
 
-METHOD = "peak_rule"
-
 
 def label_peaks(shot: Shot) -> list[Label]:
     from scipy.signal import find_peaks

@@ -37,6 +37,8 @@ def find_crashes(shot: Shot) -> Crashes | None:
     if signal.name == "sxr":
         values = values - dark_level(time, values, shot)
     live = np.isfinite(values).any(axis=1)
+    if not live.any():
+        return None
     arrays, values = np.array(signal.arrays)[live], values[live]
     step = time[1] - time[0]
     span = samples(limits.span_ms, step)
