@@ -154,7 +154,7 @@ class TableFile:
     """A column of times and a column for each channel. Slower signals leave cells empty."""
 
     def __init__(self, path: Path, names: Collection[str]) -> None:
-        self._table = read_table(path, [*TIME_COLUMNS, *names])
+        self._table = read_table(path, [*TIME_COLUMNS, *sorted(names, key=lambda name: "/" in name)])
         self._numbers = cache(self._table.numbers)
         self.attributes: dict[str, Any] = {}
 
@@ -168,7 +168,7 @@ class TableFile:
             )
         times, values = self._numbers(clock), self._numbers(heading)
         filled = np.isfinite(values)
-        if len(untimed := np.flatnonzero(filled & np.isnan(times))):
+        if len(untimed := np.flatnonzero(filled & ~np.isfinite(times))):
             raise InputError(f"{table.where(untimed[0])} has a value but no time. Complete or remove it.")
         column = values[None, filled]
         units = table.unit(heading), table.unit(clock)

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -39,6 +40,9 @@ class Source(Settings):
     unit: str | None = None
     """The stored unit, for files that do not state it."""
 
+    scale: float = 1
+    """A calibration factor, applied besides the unit; -1 for a detector that reads negative."""
+
     time: str | None = None
     """The array or column of times, where it is not the usual one."""
 
@@ -63,7 +67,7 @@ class Source(Settings):
 class Profile(Settings):
     """A machine. `based_on: NAME` in its file starts from a shipped profile."""
 
-    name: Annotated[str, Field(pattern=r"^\w[\w .+-]*$", max_length=60)]
+    name: str
     time_unit: Literal["s", "ms", "us"] = "s"
     signals: dict[str, Annotated[list[Source], BeforeValidator(_as_list)]]
     """For each signal, the sources to try in order."""
@@ -93,7 +97,9 @@ class Profile(Settings):
     @field_validator("name")
     @classmethod
     def _one_spelling(cls, name: str) -> str:
-        return name.strip().lower()
+        if not re.fullmatch(r"\w[\w .+-]{0,59}", name := name.strip().lower()):
+            raise ValueError("use up to 60 letters, digits, spaces and hyphens")
+        return name
 
     @field_validator("signals", mode="before")
     @classmethod

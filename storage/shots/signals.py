@@ -128,7 +128,7 @@ def _read_array(name: str, path: str, stored: Stored, source: Source, profile: P
     ]
     values = (np.concatenate(pieces, axis=1) if pieces[1:] else pieces[0])[place]
     factor, unit = _conversion(name, path, stored, source)
-    values *= np.float32(factor)
+    values *= np.float32(factor * source.scale)
     values[np.isinf(values)] = np.nan
     time, values = _in_order(path, _averaged(time, size), values)
     short = path.rpartition("/")[2]

@@ -62,6 +62,7 @@ class Elm(Settings):
     min_in_train: PositiveInt
     fast_gap_ms: Milliseconds
     min_density_loss: Fraction
+    suspect_density_loss: Fraction
     heat_pulse_ms: Milliseconds
 
 

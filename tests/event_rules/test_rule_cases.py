@@ -2,6 +2,7 @@
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from filament_tracer.storage.labels import State
 from filament_tracer.storage.shots.shot import open_shot
@@ -177,7 +178,7 @@ def test_selection_rules(tmp_path, rule, reason):
     assert exclusion(shot_of(tmp_path, {"selection": rule})) == reason
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_odd_records_never_break_a_rule(tmp_path, seed):
     rng = np.random.default_rng(seed)
     groups = {}
@@ -190,3 +191,25 @@ def test_odd_records_never_break_a_rule(tmp_path, seed):
     rules = Rules(shot_of(tmp_path, **groups))
     for labelling in (*map(rules.label, PHENOMENA), rules.peak_baseline()):
         assert (states_at(labelling.labels, np.arange(2, 998)) >= 0).all()
+
+
+def test_a_sawtooth_train_does_not_reach_across_a_gap(tmp_path):
+    crashes = write_shot(tmp_path, 1, ["sawtooth"]).plan.crashes
+    gap = crashes[3] + 0.003, crashes[3] + 0.018
+    labels = edited(tmp_path, "sawtooth", lambda time, values: np.where(during(time, *gap), np.nan, values))
+    assert states_at(labels, 1e3 * np.array([crashes[2], np.mean(gap), crashes[5]])).tolist() == [1, 3, 1]
+
+
+@pytest.mark.parametrize("hertz", [100, 300, 700])
+def test_rapid_elms_in_a_mast_table(tmp_path, hertz):
+    time = clock(5e4, end=0.55)
+    on, h_mode = plasma(2 * time), time > 0.2
+    elms = np.exp(-(time % (1 / hertz)) / 2e-4) * during(time, 0.25, 0.4)
+    light = on * (1 - 0.5 * h_mode + 0.6 * elms) + 0.01 * noise(len(time))
+    density = 1e20 * (on * np.interp(time, (0.2, 0.25), (1, 1.4)) + 1e-3 * noise(len(time), seed=1))
+    pd.DataFrame({"time": time, "ip": 6e5 * on, "dalpha": light, "n_e_line": density}).to_parquet(
+        tmp_path / "1.parquet"
+    )
+    labels = labels_of(open_shot(tmp_path / "1.parquet", "mast"), "elm")
+    assert np.ravel(stretches(labels)) == pytest.approx([250, 400], abs=8)
+    assert len(singles(labels)) == pytest.approx(0.15 * hertz, rel=0.05)

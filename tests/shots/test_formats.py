@@ -189,3 +189,10 @@ def test_folders_give_their_shots_once(tmp_path):
     for name in ("2.h5", "1.csv", "README.md", "._1.csv"):
         (tmp_path / name).touch()
     assert [path.name for path in find_shots([tmp_path, tmp_path / "1.csv"])] == ["1.csv", "2.h5"]
+
+
+def test_scale_calibrates_a_signal(tmp_path):
+    time, inverted = clock(1e3), {"signals": {"dalpha": {"path": "pd", "scale": -2}}}
+    np.testing.assert_allclose(
+        shot_of(tmp_path, inverted, pd=(time, -time)).raw("dalpha").trace, 2 * time, rtol=1e-6
+    )

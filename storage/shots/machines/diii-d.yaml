@@ -70,6 +70,7 @@ elm:
   min_in_train: 5           # bursts needed outside a known H-mode
   fast_gap_ms: 10           # a train this dense counts if two views see it
   min_density_loss: 0.01    # a train of large bursts counts if they expel this share of the density
+  suspect_density_loss: 0.03  # any other burst that expels this share is uncertain
   heat_pulse_ms: 3          # a burst this soon after a sawtooth crash may be its heat pulse
 
 peak_rule:  # the published ELM baseline, on D-alpha scaled from 0 to 1

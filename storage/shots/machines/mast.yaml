@@ -87,13 +87,14 @@ elm:
   min_sigmas: 6
   confirm_sigmas: 4
   max_rise_ms: 0.5
-  min_spacing_ms: 1
+  min_spacing_ms: 0.75
   max_gap_ms: 50
   pad_ms: 3
   min_in_span: 3
   min_in_train: 5
   fast_gap_ms: 15
   min_density_loss: 0.01
+  suspect_density_loss: 0.03
   heat_pulse_ms: 2
 
 peak_rule:  # as published
@@ -143,7 +144,7 @@ tearing:
   floor_gauss: 1
   floor_fraction: 0.1
   harmonic_ratio: 0.57
-  locking_khz: 3
+  locking_khz: 5            # a mode halts within a few windows, so its last kHz are not seen
   locked_gauss: 5
 
 ae:

@@ -122,16 +122,19 @@ def find_elms(shot: Shot, regimes: Regimes | None, crashes: Crashes | None) -> E
     in_h_mode = within(onset - 1e-3 * limits.baseline_ms / 4, regimes.h_mode if regimes else [])
     accepted = in_h_mode & clear & ~ending & ~(sawtooth & (height < limits.large_rise))
     loose = clear & settled & ~in_h_mode & ~sawtooth
-    alone = np.flatnonzero(clear & ending)
-    doubts = [((onset[i], bursts.end[i]), "the plasma is ending") for i in alone]
-    if regimes is None:
-        doubts += [((onset[i], bursts.end[i]), "the regime is unknown") for i in np.flatnonzero(loose)]
+    loss = _density_loss(shot, onset)
+    reasons = {
+        "the plasma is ending": clear & ending,
+        "the regime is unknown": loose & (regimes is None),
+        "a burst that expels density": settled & ~sawtooth & (loss >= limits.suspect_density_loss),
+    }
+    doubts = [((onset[i], bursts.end[i]), why) for why, mask in reasons.items() for i in np.flatnonzero(mask)]
 
     def padded(train: np.ndarray) -> Span:
         return onset[train[0]] - 1e-3 * limits.pad_ms, onset[train[-1]] + 1e-3 * limits.pad_ms
 
     trains = []
-    expels = (_density_loss(shot, onset) >= limits.min_density_loss) & (height >= limits.large_rise)
+    expels = (loss >= limits.min_density_loss) & (height >= limits.large_rise)
     one_view = np.isfinite(dalpha.values).any(axis=1).sum() == 1
     for train in _trains(onset, loose, limits.max_gap_ms, limits):
         doubts.append((padded(train), "bursts outside H-mode"))

@@ -27,6 +27,8 @@ class Crashes:
     clock: np.ndarray
     observable: np.ndarray
     """On `clock`: whether an array could show a crash and its inversion."""
+    recorded: np.ndarray
+    """On `clock`: whether any channel works."""
 
 
 def find_crashes(shot: Shot) -> Crashes | None:
@@ -90,7 +92,7 @@ def find_crashes(shot: Shot) -> Crashes | None:
         edge = near.start + (weights @ sudden[:, near]).argmax()
         found.append((time[edge] - step / 2, core_drop[peak], inverted[near].any()))
     when, lost, flipped = np.reshape(found, (-1, 3)).T
-    return Crashes(when, lost, flipped > 0, time, observable)
+    return Crashes(when, lost, flipped > 0, time, observable, working.any(axis=0))
 
 
 def _array_votes(
@@ -162,4 +164,5 @@ def label_sawteeth(shot: Shot, crashes: Crashes | None) -> list[Label]:
             timeline.mark((time, time), State.PRESENT, drop=round(float(drop), 3), inverted=bool(inverted))
         elif inverted:
             timeline.paint((time - pad, time + pad), State.UNCERTAIN, reason="a crash outside any train")
+    timeline.blind(crashes.clock, crashes.recorded, "every channel is faulty")
     return timeline.labels()

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def summary_table(rows: "pd.DataFrame") -> Table:
     """For each phenomenon: the shots that show it, its single events, and the share of time in each state."""
-    table = []
+    table, shots = [], rows["shot"].nunique()
     for event, labels in rows.groupby("event"):
         state = labels["state"].mask(labels["category_name"].eq("L"), State.ABSENT)
         single, present = labels["iscrowd"].eq(False).fillna(False), state.eq(State.PRESENT)
@@ -25,7 +25,7 @@ def summary_table(rows: "pd.DataFrame") -> Table:
         table.append([name, *counts, *(f"{abs(shares[kind]):.0%}" for kind in order)])
     return Table(
         "labels",
-        f"Rule labels of {rows['shot'].nunique()} {rows['machine'].iloc[0]} shots",
+        f"Rule labels of {shots} {rows['machine'].iloc[0]} shot{'s' * (shots != 1)}",
         "The last four columns are shares of the time with a plasma.",
         ["phenomenon", "in shots", "events", "present", "absent", "uncertain", "not observable"],
         table,
