@@ -7,7 +7,7 @@ where nothing is ever changed or removed, and is replayed from there if `events.
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,6 +40,7 @@ _SHOTS = pa.schema(
 _LOGBOOK = pa.schema({"machine": _TEXT, "shot": pa.int64(), "source": _TEXT, "text": _TEXT})
 _LAST_REVIEW = b"last_review"
 _ROW_GROUP = 2**15
+_VERIFIED: dict[str, Any] = {"page_checksum_verification": True}
 
 Key = tuple[str, int, str]
 """Machine, shot and event."""
@@ -63,25 +64,36 @@ class Catalog:
     def open(cls, path: str | os.PathLike[str]) -> "Catalog":
         """An existing catalog, given as its folder or its `events.parquet`."""
         catalog = cls(Path(path).parent if Path(path).name == "events.parquet" else path)
-        if not any(part.exists() for part in (catalog.path, catalog._reviews, catalog._logbook)):
+        if not any(
+            part.exists() for part in (catalog.path, catalog._reviews, catalog._shots, catalog._logbook)
+        ):
             raise InputError(
                 f"{path} holds no event catalog. Make one with `events label` or `events import`."
             )
         return catalog
 
-    def read(self, columns: Sequence[str] = SCHEMA.names, where: Any = None, **wanted: Any) -> pa.Table:
-        """The rows whose columns have the wanted values, as in `read(event="elm", shot=[1, 2])`.
-
-        `where` is any further condition, as an Arrow expression.
-        """
-        condition = pc.scalar(True) if where is None else where
+    def read(self, columns: Sequence[str] = SCHEMA.names, **wanted: Any) -> pa.Table:
+        """The rows whose columns have the wanted values, as in `read(event="elm", shot=[1, 2])`."""
+        condition = pc.scalar(True)
         for name, value in wanted.items():
             listed = isinstance(value, list | tuple | set)
             values = pa.array(list(value) if listed else [value], SCHEMA.field(name).type)
             condition &= pc.field(name).isin(values) if listed else pc.field(name) == values[0]
-        if self._unapplied_reviews():
+        if self._unapplied_reviews() or not self.path.exists():
             return self._whole()[0].filter(condition).select(list(columns))
-        return _read(self.path, SCHEMA, columns=list(columns), filters=condition)
+        with _opened(self.path, SCHEMA) as file:
+            return pq.read_table(file, columns=list(columns), filters=condition, schema=SCHEMA, **_VERIFIED)
+
+    def around(self, event: str, columns: Sequence[str]) -> pa.Table:
+        """The quickest read of one event: text comes as dictionaries, among some rows of other events."""
+        if self._unapplied_reviews() or not self.path.exists():
+            return self.read(columns, event=event)
+        with _opened(self.path, SCHEMA) as file:
+            parquet = pq.ParquetFile(file, read_dictionary=columns, **_VERIFIED)
+            column, groups = parquet.schema.names.index("event"), range(parquet.num_row_groups)
+            limits = [parquet.metadata.row_group(group).column(column).statistics for group in groups]
+            chosen = [g for g in groups if not limits[g] or limits[g].min <= event <= limits[g].max]
+            return parquet.read_row_groups(chosen, columns)
 
     def sources(self, **wanted: Any) -> dict[str, Layer]:
         """The name and kind of each source that has such rows, strongest kind first."""
@@ -163,17 +175,15 @@ class Catalog:
         return exclusive(self.path, LOCK_WAIT_S)
 
     def _last_applied(self) -> int:
-        metadata = _checked(pq.read_schema, self.path).metadata if self.path.exists() else None
-        return int((metadata or {}).get(_LAST_REVIEW, 0))
+        if not self.path.exists():
+            return 0
+        with _opened(self.path, SCHEMA) as file:
+            return int((pq.read_schema(file).metadata or {}).get(_LAST_REVIEW, 0))
 
     def _unapplied_reviews(self) -> list[int]:
-        last = self._last_applied()
-        names = (
-            (name.removesuffix(".json") for name in os.listdir(self._reviews))
-            if self._reviews.is_dir()
-            else ()
-        )  # noqa: PTH208
-        return sorted(number for name in names if name.isdecimal() and (number := int(name)) > last)
+        numbers = [int(path.stem) for path in self._reviews.glob("*.json") if path.stem.isdecimal()]
+        last = self._last_applied() if numbers else 0
+        return sorted(number for number in numbers if number > last)
 
     def _whole(self) -> tuple[pa.Table, int]:
         """Every row, and the number of the last review among them."""
@@ -181,10 +191,11 @@ class Catalog:
         table = _read(self.path, SCHEMA)
         latest: dict[Key, list[dict[str, Any]]] = {}
         for number in numbers:
-            entry = _checked(lambda path: json.loads(path.read_bytes()), self._reviews / f"{number:06d}.json")
-            latest |= {tuple(key): [] for key in entry["replaces"]}
-            for row in entry["rows"]:
-                latest[row["machine"], row["shot"], row["event"]].append(row)
+            with _reading(path := self._reviews / f"{number:06d}.json"):
+                entry = json.loads(path.read_bytes())
+                latest |= {tuple(key): [] for key in entry["replaces"]}
+                for row in entry["rows"]:
+                    latest[row["machine"], row["shot"], row["event"]].append(row)
         if latest:
             replayed = pa.Table.from_pylist([row for rows in latest.values() for row in rows], SCHEMA)
             table = pa.concat_tables([_without(table, REVIEWED, latest), replayed])
@@ -256,31 +267,37 @@ def _without(table: pa.Table, method: str, keys: Iterable[Key], any_shot: bool =
     return table.filter(~(pc.equal(table["method"], method).to_numpy() & _among(table, keys, any_shot)))
 
 
-def _checked(read: Any, path: Path, **options: Any) -> Any:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return read(path, **options)
-    except (ValueError, OSError) as error:
+        yield
+    except (ValueError, OSError, KeyError, TypeError) as error:
         if getattr(error, "errno", None):
             raise
-        raise DamagedStoreError(
-            f"{path} is damaged ({str(error).splitlines()[0]}). Restore it, or move it away and label again: "
-            "reviewed labels come back from the reviews folder."
-        ) from None
+        remedy = {
+            "events.parquet": "move it away and label and import again: reviews come back by themselves",
+            "shots.parquet": "move it and events.parquet away, and label and import again",
+        }.get(path.name, "move it away, and lose what it held")
+        reason = str(error).partition("\n")[0]
+        raise DamagedStoreError(f"{path} is damaged ({reason}). Restore it, or {remedy}.") from None
 
 
-def _read(path: Path, schema: pa.Schema, **options: Any) -> pa.Table:
-    if not path.exists():
-        return schema.empty_table().select(options.get("columns", schema.names))
-    # One open file, so that a replacement in mid-read cannot mix two versions.
-    with pa.OSFile(os.fsencode(path)) as file:
-        found = _checked(lambda _: pq.read_schema(file), path).names
-        if missing := [name for name in schema.names if name not in found]:
+@contextmanager
+def _opened(path: Path, schema: pa.Schema) -> Iterator[Any]:
+    """One open file, so that a replacement in mid-read cannot mix two versions."""
+    with _reading(path), pa.OSFile(os.fsencode(path)) as file:
+        if missing := sorted(set(schema.names) - set(pq.read_schema(file).names)):
             raise InputError(
                 f"{path} has no '{missing[0]}' column. Bring other tables in with `events import`."
             )
-        return _checked(
-            lambda _: pq.read_table(file, schema=schema, page_checksum_verification=True, **options), path
-        )
+        yield file
+
+
+def _read(path: Path, schema: pa.Schema) -> pa.Table:
+    if not path.exists():
+        return schema.empty_table()
+    with _opened(path, schema) as file:
+        return pq.ParquetFile(file, **_VERIFIED).read(schema.names).cast(schema)
 
 
 def _write(path: Path, table: pa.Table) -> None:

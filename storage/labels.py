@@ -10,6 +10,8 @@ from typing import Any, Literal
 EVENTS = ("elm", "confinement", "tearing", "sawtooth", "detachment", "rwm", "ae", "marfe")
 REGIMES = {"confinement": ("L", "H", "QH", "WPQH")}
 """Phenomena that are always in one of several regimes. Their present rows name it as the category."""
+COUNTED = ("elm", "sawtooth")
+"""Phenomena that come as trains of brief events, which may be listed one by one inside a stretch."""
 
 Layer = Literal["review", "import", "model", "rule"]
 TIERS: dict[Layer, str] = {"review": "reviewed", "import": "original", "model": "derived", "rule": "derived"}

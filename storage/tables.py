@@ -250,7 +250,7 @@ def _split(origin: str, rows: list[Row], keys: set[str]) -> Iterator[Table]:
         headings = [clean(cell) for cell in rows[start][1]]
         while not headings[-1]:
             headings.pop()
-        body = [row for row in rows[start + 1 : stop] if not re.match(r"#(?!\d|N/A|\w+[!?])", row[1][0])]
+        body = [row for row in rows[start + 1 : stop] if not _is_comment(row[1])]
         for line, cells in body:
             if len(cells) != len(headings):
                 if any(map(str.strip, cells[len(rows[start][1]) :])):
@@ -263,6 +263,15 @@ def _split(origin: str, rows: list[Row], keys: set[str]) -> Iterator[Table]:
         if body:
             columns = [[cells[index] for _, cells in body] for index in range(len(headings))]
             yield Table(origin, headings, columns, [line for line, _ in body], units)
+
+
+def _is_comment(cells: Sequence[str]) -> bool:
+    """Words after a #. A spreadsheet's #DIV/0! is no comment, nor is a row that holds numbers."""
+    if not cells[0].startswith("#"):
+        return False
+    return cells[0] == "#" or (
+        bool(re.match(r"#(\s|.?[a-z])", cells[0])) and not any(map(_NUMERIC.match, cells))
+    )
 
 
 def _holds_units(cells: Sequence[str]) -> bool:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...storage.labels import REGIMES, State
+from ...storage.labels import COUNTED, REGIMES, State
+from .lexicon import TRANSITIONS
 
 UNASSESSED = -1
 
@@ -63,16 +64,16 @@ def targets(event: str, rows: Sequence[Row]) -> list[str]:
 def track(rows: Sequence[Row], grid: Grid, regime: str = "", unmarked_absent: bool = False) -> Track:
     """A bin takes the highest state that touches it."""
     states, ranks = np.full(grid.count, UNASSESSED, np.int8), np.full(grid.count, 0.5)
-    rows = [_for_regime(row, regime) for row in rows if not (regime and _is_single(row))]
+    rows = [_for_regime(row, regime) for row in rows if not (regime and is_single(row))]
     for row in sorted(rows, key=lambda row: (row["state"], _rank(row))):
         bins = grid.touched(row["t_start_ms"], row["t_end_ms"])
         states[bins], ranks[bins] = row["state"], _rank(row)
     if unmarked_absent:
         states[states == UNASSESSED] = State.ABSENT
     present = [row for row in rows if row["state"] == State.PRESENT]
-    singles = np.unique([row["t_start_ms"] for row in present if _is_single(row)])
+    singles = np.unique([row["t_start_ms"] for row in present if is_single(row)])
     onsets, reach, uncounted = [], -np.inf, np.zeros(grid.count, bool)
-    for start, end in sorted((row["t_start_ms"], row["t_end_ms"]) for row in present if not _is_single(row)):
+    for start, end in sorted((row["t_start_ms"], row["t_end_ms"]) for row in present if not is_single(row)):
         if start > reach + 1e-6 and _follows_observed_time(start, grid, states):
             onsets.append(start)
         reach = max(reach, end)
@@ -83,8 +84,12 @@ def track(rows: Sequence[Row], grid: Grid, regime: str = "", unmarked_absent: bo
     return Track(grid, states, ranks, singles[inside], np.array(onsets), uncounted)
 
 
-def _is_single(row: Row) -> bool:
-    return row["iscrowd"] is False or row["t_start_ms"] == row["t_end_ms"]
+def is_single(row: Row) -> bool:
+    """Whether a row is one ELM, crash or change of regime. One tearing mode is still a stretch."""
+    instant = row["t_start_ms"] == row["t_end_ms"]
+    if row["event"] in REGIMES:
+        return instant or row["category_name"] in TRANSITIONS
+    return row["event"] in COUNTED and (instant or row["iscrowd"] is False)
 
 
 def _for_regime(row: Row, regime: str) -> Row:

@@ -24,7 +24,7 @@ def compare(
     records: Mapping[ShotKey, ShotRecord],
     settings: GradingSettings,
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """Score records and warnings. Only shots that every source has labelled count, so that scores are paired."""
+    """Score records and warnings. Only shots that every source has labelled count, so scores are paired."""
     sources = {name: rows for name, rows in sources.items() if set(rows) & set(reference)}
     shots = sorted(set(reference).intersection(*sources.values()))
     if not sources or not shots:
@@ -96,7 +96,7 @@ def _warnings(found: Sequence[dict[str, Any]], truth: Sequence[Row], unpaired: i
     drafts = Counter(json.loads(row["attrs"]).get("draft") for row in truth if row["layer"] == "review")
     for name, count in drafts.items():
         if name:
-            yield f"{count} of {len(truth)} reviewed labels are unchanged drafts from '{name}', which favours it."
+            yield f"{count} of {len(truth)} reviewed labels are unchanged from '{name}', which favours it."
     if (shots := min(record["shots"] for record in found)) < MIN_UNITS:
         yield f"no intervals, which need {MIN_UNITS} shots; there are {shots}."
     if found[0]["synthetic"]:

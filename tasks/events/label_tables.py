@@ -14,8 +14,8 @@ from .catalog_settings import ImportSettings
 from .lexicon import Term, find_term, parse_term
 
 HEADINGS = {
-    "start": ("t_start", "start", "start_time", "time_start", "begin", "t_begin", "onset", "onset_time", "t_min", "time_min", "from"),
-    "end": ("t_end", "end", "end_time", "time_end", "stop", "t_stop", "stop_time", "finish", "t_max", "time_max", "to"),
+    "start": ("start", "t_start", "start_time", "time_start", "begin", "onset", "t_min", "time_min", "from"),
+    "end": ("end", "t_end", "end_time", "time_end", "stop", "t_stop", "finish", "t_max", "time_max", "to"),
     "duration": ("duration",),
     "time": ("time", "t"),
     "shot": ("shot", "shot_id", "shot_number", "shot_no", "shot_num", "pulse", "discharge"),
@@ -26,7 +26,7 @@ HEADINGS = {
     "confidence": ("confidence",),
     "iscrowd": ("iscrowd", "crowd"),
     "text": ("text", "entry", "comment", "comments", "note", "notes", "logbook", "summary"),
-}  # fmt: skip
+}
 _ROW_NEEDS = ("start", "time", "shot")
 _YES, _NO = ("1", "true", "yes", "y"), ("0", "false", "no", "n")
 _STATES = {
@@ -61,11 +61,13 @@ def read_labels(path: Path, settings: ImportSettings, machine: str, known_shots:
             table.check_machine(machine)
             for shot, label in _labels(table, rows, table.shots(path, known_shots), imported.notes):
                 imported.labels.setdefault((shot, label.event), []).append(label)
-        elif table.has_times:
+        else:
             other = "spans" if table.has_spans else "instants"
             imported.notes.append(
                 f"Left out the table at {table.table.where(0)} ({len(table.table)} rows of "
-                f"{', '.join(table.table.headings)}). --rows {other} imports that one."
+                f"{', '.join(table.table.headings)})."
+                + f" --rows {other} imports that one."
+                * table.has_times
             )
     if rows == "samples":
         imported.labels = {at: _runs(labels, path) for at, labels in imported.labels.items()}
@@ -92,7 +94,7 @@ def _renamed(settings: ImportSettings) -> dict[str, str]:
 
 def _tables(path: Path, settings: ImportSettings) -> list[Table]:
     roles = ("shot", "text") if settings.logbook else _ROW_NEEDS
-    firsts = [HEADINGS[role][role == "start"] for role in roles]
+    firsts = [HEADINGS[role][0] for role in roles]
     renamed = [heading for heading in _renamed(settings).values() if heading]
     return read_tables(
         path, list(dict.fromkeys([*renamed, *firsts, *(n for r in roles for n in HEADINGS[r])]))

@@ -22,7 +22,7 @@ _SCORE_NAMES = {
 
 
 def score_tables(scores: pd.DataFrame) -> Iterator[Table]:
-    """One table per phenomenon and reference. The second treatment of uncertain time shows where it differs."""
+    """One table per phenomenon and reference, and a second where uncertain time makes a difference."""
     groups: dict[tuple[str, str], dict[str, list[dict[Any, Any]]]] = {}
     for row in scores.to_dict("records"):
         name = f"{row['event']} {row['regime']}".strip()

@@ -84,7 +84,7 @@ def _warn_of_stray_times(labellings: list[Labelling], shots: Mapping[int, ShotRe
             continue
         if min(times) > 2 * record.t_end_ms or max(times) < max(record.t_start_ms, record.t_end_ms / 500):
             warn(
-                f"The labels of shot {record.shot} end between {min(times):g} and {max(times):g} ms, but its plasma "
-                f"lasts from {record.t_start_ms:.0f} to {record.t_end_ms:.0f} ms. Check the time unit."
+                f"The labels of shot {record.shot} end between {min(times):g} and {max(times):g} ms, but its "
+                f"plasma is from {record.t_start_ms:.0f} to {record.t_end_ms:.0f} ms. Check the time unit."
             )
             return

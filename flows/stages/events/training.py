@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,14 +14,21 @@ import pandas as pd
 from ....storage.catalog import Catalog, catalog_rows
 from ....storage.errors import InputError
 from ....storage.files import exclusive, write_atomically
-from ....storage.labels import MODEL, REVIEWED, RULE, Labelling, ShotRecord, split_of
+from ....storage.labels import MODEL, REVIEWED, RULE, Labelling, split_of
 from ....storage.store import Manifest, Provenance, fingerprint, read_manifest, store_writer
 from ....storage.tables import write_csv
 from ....tasks.events.catalog_settings import ApplySettings, LabellerChoice, TrainSettings
 from ....tasks.events.comparison import Rows, compare
 from ....tasks.events.learning import gate
 from ....tasks.events.learning.features import LEARNED
-from ....tasks.events.learning.folds import Labeller, fit_fold, make_folds, prepare, weights_file
+from ....tasks.events.learning.folds import (
+    Labeller,
+    fit_fold,
+    make_folds,
+    prepare,
+    training_record,
+    weights_file,
+)
 from ....tasks.events.lexicon import parse_term
 from ....tasks.neural.requirement import require_torch
 from ...clusters.connection import ClusterChoice, connect
@@ -31,14 +38,14 @@ from .choices import check_sources, choose_machine
 from .scoring import source_rows
 
 KIND = "event labeller"
-_FOLDS_FILE = "folds.json"
+_RECORD_FILE = "training.json"
 _SHOTS_PER_BLOCK = 8
 
 
 def train(results: str | os.PathLike[str], *, cluster: ClusterChoice = None, **options: Any) -> pd.DataFrame:
     """Fit a labeller in shot-grouped folds, and put its labels in the catalog if it passes the gate.
 
-    Options are those of `TrainSettings`. Returns its scores on shots that it did not see, against the training
+    Options are those of `TrainSettings`. Returns its scores on unseen shots, against the training
     labels and the reviewed ones; `attrs` holds "released", "verdict" and "warnings".
     """
     settings = TrainSettings.parse(**options)
@@ -122,9 +129,7 @@ class _Job:
         self.verdict_file = self.path.with_name(f"{self.path.name}.gate.json")
 
     def label(self, manifest: Manifest, shots: set[int], workers: Workers) -> list[Labelling]:
-        held_out = json.loads(manifest.read(_FOLDS_FILE))
-        fold_of = {shot: fold for fold, members in enumerate(held_out) for shot in members}
-        labeller = Labeller(self.event, manifest.root, len(held_out), fold_of)
+        labeller = Labeller(self.event, manifest.root, **json.loads(manifest.read(_RECORD_FILE)))
         records = [self.shots[shot] for shot in sorted(shots & set(self.shots))]
         blocks = [
             records[start : start + _SHOTS_PER_BLOCK] for start in range(0, len(records), _SHOTS_PER_BLOCK)
@@ -132,13 +137,16 @@ class _Job:
         labellings = []
         for _, results in workers.map(labeller.label, blocks, "Labelling shots") if blocks else ():
             for result in results:
-                labellings.append(result) if isinstance(result, Labelling) else warn(f"Left out: {result}")
+                if isinstance(result, Labelling):
+                    labellings.append(result)
+                else:
+                    warn(f"Left out: {result}")
         return labellings
 
 
 def _fit(job: _Job, settings: TrainSettings, labels: Rows, workers: Workers) -> Manifest:
     """Finished folds are kept, so a killed run resumes, and new reviews of other shots need no new fit."""
-    blocks: list[tuple[ShotRecord, Sequence[dict[str, Any]]]] = [
+    blocks = [
         (job.shots[shot], rows) for (machine, shot), rows in labels.items()
         if shot in job.shots and split_of(machine, shot) == "train"
     ]  # fmt: skip
@@ -157,8 +165,7 @@ def _fit(job: _Job, settings: TrainSettings, labels: Rows, workers: Workers) -> 
             waiting = [fold for fold in folds if not weights_file(writer.staging, fold.index).exists()]
             fit = partial(fit_fold, job.event, writer.staging, settings.steps, settings.seed)
             list(workers.map(fit, waiting, "Training folds"))
-            held_out = [sorted(shot.shot for shot in fold.held_out) for fold in folds]
-            write_atomically(writer.staging / _FOLDS_FILE, json.dumps(held_out))
+            write_atomically(writer.staging / _RECORD_FILE, json.dumps(training_record(folds)))
             return writer.commit()
 
 

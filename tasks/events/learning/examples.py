@@ -11,13 +11,12 @@ from itertools import groupby
 import numpy as np
 from scipy.special import expit
 
-from ....storage.labels import REGIMES, Label, State
+from ....storage.labels import COUNTED, REGIMES, Label, State
 from ..bins import Row, track
 from ..scoring import confusion, f1
 from .features import Features
 
 SINGLE_WIDTH_MS = 0.7
-_COUNTED = ("elm", "sawtooth")
 _SHIFTS = np.array(sorted(np.linspace(-3, 3, 25), key=abs))
 _WORTHWHILE_F1 = 0.02
 
@@ -34,7 +33,7 @@ def example(event: str, features: Features, rows: Sequence[Row], unmarked_absent
     tracks = [track(rows, grid, regime, unmarked_absent) for regime in REGIMES.get(event, ("",))]
     states = np.array([part.states for part in tracks])
     bins = np.where(np.isin(states, (State.ABSENT, State.PRESENT)) & features.observable, states, np.nan)
-    counted = np.where(tracks[0].uncounted | (event not in _COUNTED), np.nan, 0 * bins[0])
+    counted = np.where(tracks[0].uncounted | (event not in COUNTED), np.nan, 0 * bins[0])
     targets = np.repeat(np.vstack([bins, counted]), steps // grid.count, axis=1)
     times = _step_times(features)
     for time in tracks[0].singles:
@@ -82,7 +81,7 @@ def to_labels(event: str, features: Features, outputs: np.ndarray) -> Iterator[L
         mean = float(chance[start:stop].mean())
         confidence = {State.PRESENT: mean, State.ABSENT: 1 - mean}.get(state)
         category = regimes[choice] if regimes and state == State.PRESENT else ""
-        crowd = True if state == State.PRESENT and event in _COUNTED else None
+        crowd = True if state == State.PRESENT and event in COUNTED else None
         yield Label(event, state, edges[start], edges[stop], category, crowd, confidence)
         start = stop
     odds, times = np.pad(outputs[-1], 1, constant_values=-np.inf), _step_times(features)

@@ -9,7 +9,8 @@ from scipy import ndimage
 from ....storage.shots.shot import Shot
 from ....storage.shots.signals import Signal
 from ..bins import Grid
-from ..spectrogram import spectrogram
+from ..rules.spectra import spectrogram
+from ..rules.traces import DENSITIES
 
 BIN_MS = 10
 
@@ -22,6 +23,7 @@ class Features:
     observable: np.ndarray
     """For each bin, whether the deciding signal works throughout it."""
     signals: tuple[str, ...]
+    """Those that were read, the deciding one first."""
 
 
 class _Reader:
@@ -57,9 +59,6 @@ class _Reader:
         )
 
 
-_DENSITY = ("line_density", "line_integrated_density")
-
-
 def _level(values: np.ndarray, percentile: float) -> float:
     known = np.abs(values[np.isfinite(values)])
     return float(np.percentile(known, percentile)) or 1.0 if len(known) else 1.0
@@ -86,7 +85,7 @@ def _elm(read: _Reader) -> np.ndarray:
     """Ten D-alpha samples to a 1 ms step, over their local baseline, and the density."""
     dalpha = _relative(read.trace(100, "dalpha")).reshape(-1, 10).T
     baseline = _baseline(dalpha.min(axis=0), 31)
-    density = _relative(read.trace(10, *_DENSITY))
+    density = _relative(read.trace(10, *DENSITIES))
     bursts = np.arcsinh(3 * (dalpha - baseline) / np.maximum(baseline, 0.1))
     return np.vstack([bursts, np.arcsinh(3 * baseline), np.arcsinh(100 * _change(density, 1))])
 
@@ -94,10 +93,16 @@ def _elm(read: _Reader) -> np.ndarray:
 def _confinement(read: _Reader) -> np.ndarray:
     dalpha = _relative(read.trace(100, "dalpha"), 75).reshape(-1, 10)
     floor = np.arcsinh(5 * _baseline(dalpha.min(axis=1), 11))
-    density = _relative(read.trace(10, *_DENSITY), 75)
+    density = _relative(read.trace(10, *DENSITIES), 75)
     peaks = np.arcsinh(5 * dalpha.max(axis=1)) - floor
     beams = np.arcsinh(read.trace(10, "beam_power") / 1e6)
     return np.vstack([floor, peaks, _change(floor, 5), density, _change(density, 10), beams])
+
+
+def brightness(signal: Signal) -> np.ndarray:
+    """How far each channel ranges over the record. Unlike its level, that ignores an amplifier's offset."""
+    known = (values[np.isfinite(values)] for values in signal.values)
+    return np.array([np.ptp(np.percentile(values, (1, 95))) if len(values) else 0.0 for values in known])
 
 
 def _sawtooth(read: _Reader) -> np.ndarray:
@@ -106,7 +111,7 @@ def _sawtooth(read: _Reader) -> np.ndarray:
     if signal is None:
         return np.full((6, 10 * read.grid.count), np.nan)
     channels = np.array([read.sampled(signal, values, 10) for values in signal.values])
-    levels = np.array([_level(values, 90) * np.isfinite(values).any() for values in channels])
+    levels = brightness(signal)
     steps = (
         np.array([_change(values, 1) for values in channels])
         / np.maximum(levels, 0.3 * levels.max() or 1)[:, None]
@@ -140,20 +145,30 @@ def _rwm(read: _Reader) -> np.ndarray:
     return np.vstack([*levels, *(_change(level, steps) for level in levels for steps in (1, 3))])
 
 
-def _spectrum(read: _Reader, names: tuple[str, ...], bands_hz: np.ndarray, window_s: float) -> np.ndarray:
-    """In each band: the strongest line's log power, its contrast, the share of it with n = 1 or 2, and where."""
+def _spectrum(read: _Reader, names: tuple[str, ...], bands_hz: np.ndarray, window_ms: float) -> np.ndarray:
+    """For each band: its peak log power, the contrast of that, its share with n = 1 or 2, and its place."""
     features = np.full((4, len(bands_hz) - 1, read.grid.count), np.nan)
-    if signal := read.first(*names):
-        known_angles = signal.name == "mirnov" and signal.angles is not None
-        frequencies, power = spectrogram(
-            signal, read.edges(1), window_s, (-2, -1, 1, 2) if known_angles else ()
-        )
-        if len(starts := np.searchsorted(frequencies, bands_hz[bands_hz <= frequencies[-1]])) > 1:
-            bands = np.maximum.reduceat(power, starts, axis=1)[:, :-1] + np.finfo(np.float32).tiny
-            level, reached = np.log10(bands[0]), bands.shape[1]
-            features[0, :reached], features[1, :reached] = level, level - np.median(level, axis=0)
-            features[2, :reached] = bands[1:].max(axis=0) / bands[0] if known_angles else np.nan
     features[3] = np.linspace(-1, 1, features.shape[1])[:, None]
+    signal = read.first(*names)
+    spectra = signal and spectrogram(signal, window_ms, 1.01 * bands_hz[-1])
+    if not signal or not spectra or spectra.frequency[-1] < bands_hz[1]:
+        return features
+    starts = np.searchsorted(spectra.frequency, bands_hz[bands_hz <= spectra.frequency[-1]])
+    bins = np.searchsorted(spectra.time, read.edges(1))
+    working = spectra.working.sum(axis=0)
+
+    def banded(power: np.ndarray) -> np.ndarray:
+        padded = np.pad(np.where(working[:, None], power, np.nan), ((0, 1), (0, 0)))
+        mean = np.add.reduceat(padded, bins)[:-1] / np.where(np.diff(bins), np.diff(bins), np.nan)[:, None]
+        return np.maximum.reduceat(mean, starts, axis=1)[:, :-1].T + np.finfo(np.float32).tiny
+
+    power = banded(spectra.power)
+    level, reached = np.log10(power), len(power)
+    features[0, :reached], features[1, :reached] = level, level - np.median(level, axis=0)
+    if signal.angles is not None and len(spectra.rows) > 2:
+        phases = np.exp(1j * np.outer((-2, -1, 1, 2), signal.angles[spectra.rows])).astype(np.complex64)
+        strongest = np.abs(np.tensordot(phases, spectra.values, 1)).max(axis=0)
+        features[2, :reached] = banded((strongest / working.clip(1)[:, None]) ** 2) / power
     return features
 
 
@@ -163,8 +178,8 @@ _EXTRACTORS: dict[str, Callable[[_Reader], np.ndarray]] = {
     "sawtooth": _sawtooth,
     "detachment": _detachment,
     "rwm": _rwm,
-    "tearing": lambda read: _spectrum(read, ("mirnov",), np.geomspace(1e3, 60e3, 49), 4e-3),
-    "ae": lambda read: _spectrum(read, ("interferometer", "mirnov"), np.linspace(20e3, 248e3, 97), 1e-3),
+    "tearing": lambda read: _spectrum(read, ("mirnov",), np.geomspace(1e3, 60e3, 49), 4),
+    "ae": lambda read: _spectrum(read, ("interferometer", "mirnov"), np.linspace(20e3, 248e3, 97), 1),
 }
 LEARNED = tuple(_EXTRACTORS)
 
@@ -176,6 +191,10 @@ def extract(shot: Shot, event: str) -> Features | None:
         return None
     read = _Reader(shot, grid)
     values = _EXTRACTORS[event](read).astype(np.float32)
-    deciding = values[0] if values.ndim == 2 else values[0, 0]
-    observable = np.isfinite(deciding).reshape(grid.count, -1).all(axis=1)
-    return Features(grid, values, observable, tuple(sorted(set(read.names))))
+    return Features(grid, values, known_bins(values, grid)[0], tuple(dict.fromkeys(read.names)))
+
+
+def known_bins(values: np.ndarray, grid: Grid) -> np.ndarray:
+    """(feature, bin): whether it is known throughout. A spectrum's lowest band stands for the rest."""
+    traces = values if values.ndim == 2 else values[:, 0]
+    return np.isfinite(traces).reshape(len(traces), grid.count, -1).all(axis=2)

@@ -1,7 +1,7 @@
 """Shot-grouped folds, and the blocks of work that fit them and label shots with them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -16,11 +16,13 @@ from ....storage.shots.shot import open_shot
 from ....storage.store import digest
 from ..bins import Grid, Row
 from .examples import Example, example, to_labels
-from .features import BIN_MS, Features, extract
+from .features import BIN_MS, Features, extract, known_bins
 
 MIN_SHOTS = 4
 """Of each kind: enough for every fold to fit on some and to stop on another."""
 INNER_SHARE = 0.1
+RELIED_ON = 0.95
+"""A feature known in this share of the training bins is one that the model cannot do without."""
 
 
 def learner(event: str) -> Any:
@@ -41,6 +43,9 @@ class Prepared:
     digest: str
     has_present: bool
     has_absent: bool
+    deciding_signal: str
+    known: list[float]
+    """For each feature, the share of observable bins in which it is known."""
 
     def load(self) -> Example:
         with np.load(self.path) as saved:
@@ -64,9 +69,9 @@ def prepare(
             temporary, values=features.values, observable=features.observable, targets=targets, bins=bins
         )
     has_present, has_absent = (bool((targets[:-1] == value).any()) for value in (1, 0))
-    return Prepared(
-        record.shot, path, digest(features.values.tobytes() + targets.tobytes()), has_present, has_absent
-    )
+    known = known_bins(features.values, features.grid)[:, features.observable].mean(axis=1).tolist()
+    content = digest(features.values.tobytes() + targets.tobytes())
+    return Prepared(record.shot, path, content, has_present, has_absent, features.signals[0], known)
 
 
 @dataclass(frozen=True)
@@ -84,8 +89,9 @@ def make_folds(shots: Sequence[Prepared], count: int, seed: int) -> list[Fold]:
     present, absent = sum(shot.has_present for shot in shots), sum(shot.has_absent for shot in shots)
     if min(present, absent) < MIN_SHOTS or len(shots) < count:
         raise InputError(
-            f"Training needs {max(count, MIN_SHOTS)} labelled shots in the train split, with present bins in {MIN_SHOTS} "
-            f"and absent bins in {MIN_SHOTS}; there are {len(shots)}, {present} and {absent}. Label more shots"
+            f"Training needs {max(count, MIN_SHOTS)} labelled shots in the train split, with present bins in "
+            f"{MIN_SHOTS} and absent bins in {MIN_SHOTS}; there are {len(shots)}, {present} and {absent}. "
+            "Label more shots"
             + (
                 ", or add --unmarked absent if the labels list every occurrence."
                 if absent < MIN_SHOTS
@@ -112,14 +118,25 @@ def fit_fold(event: str, folder: Path, steps: int, seed: int, fold: Fold) -> Non
     learner(event).fit(event, fitting, inner, weights_file(folder, fold.index), steps, seed + fold.index)
 
 
+def training_record(folds: Sequence[Fold]) -> dict[str, Any]:
+    """What a `Labeller` must know of its training, as JSON can hold it."""
+    shots = [shot for fold in folds for shot in fold.held_out]
+    return {
+        "held_out": [sorted(shot.shot for shot in fold.held_out) for fold in folds],
+        "deciding_signals": sorted({shot.deciding_signal for shot in shots}),
+        "relied_on": np.flatnonzero(np.mean([shot.known for shot in shots], axis=0) >= RELIED_ON).tolist(),
+    }
+
+
 @dataclass(frozen=True)
 class Labeller:
     """The models of all folds. A training shot is labelled only by the one that never saw it."""
 
     event: str
     folder: Path
-    folds: int
-    fold_of: Mapping[int, int]
+    held_out: list[list[int]]
+    deciding_signals: list[str]
+    relied_on: list[int]
 
     def label(self, records: Sequence[ShotRecord]) -> list[Labelling | InputError]:
         model = cache(lambda fold: learner(self.event).load(self.event, weights_file(self.folder, fold)))
@@ -132,10 +149,18 @@ class Labeller:
                 continue
             labels, signals = [], ()
             if features:
-                folds = [self.fold_of[record.shot]] if record.shot in self.fold_of else range(self.folds)
+                features = self._within_experience(features)
+                blind = [fold for fold, shots in enumerate(self.held_out) if record.shot in shots]
+                folds = blind or range(len(self.held_out))
                 outputs = np.mean([model(fold)(features) for fold in folds], axis=0)
                 labels, signals = list(to_labels(self.event, features, outputs)), features.signals
             labellings.append(
                 Labelling(record.machine, record.shot, self.event, labels, signals, Path(record.path).name)
             )
         return labellings
+
+    def _within_experience(self, features: Features) -> Features:
+        """Without a signal that it always had in training, a model's "absent" would mean nothing."""
+        complete = known_bins(features.values, features.grid)[self.relied_on].all(axis=0)
+        familiar = bool(features.signals) and features.signals[0] in self.deciding_signals
+        return replace(features, observable=features.observable & complete & familiar)

@@ -1,4 +1,4 @@
-"""The one network behind every neural labeller: a 1-D U-Net, after a convolution over frequency if need be."""
+"""The network of every neural labeller: a 1-D U-Net, after a convolution over frequency if need be."""
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise

@@ -9,9 +9,21 @@ from pydantic import Field
 
 from ....storage.catalog import Catalog, revision
 from ....storage.errors import InputError
-from ....storage.labels import EVENTS, REGIMES, REVIEWED, TIERS, Label, Labelling, State, split_of
+from ....storage.labels import (
+    COUNTED,
+    EVENTS,
+    PEAK_RULE,
+    REGIMES,
+    REVIEWED,
+    TIERS,
+    Label,
+    Labelling,
+    State,
+    split_of,
+)
 from ....storage.settings import Settings
 from ....storage.shots.shot import open_shot
+from ..bins import Row, is_single
 from ..lexicon import TRANSITIONS
 from .panels import panels
 
@@ -33,8 +45,10 @@ class Interval(Settings):
     start: Milliseconds
     end: Milliseconds
     state: State
-    category: Annotated[str, Field(max_length=200)] = ""
+    category: str = ""
     iscrowd: bool | None = None
+    single: bool = False
+    """Drawn as a tick, not as a stretch."""
     attrs: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -62,6 +76,7 @@ class Desk:
             "reviewer": self.reviewer,
             "events": sorted(EVENTS, key=lambda event: event not in labelled),
             "regimes": REGIMES,
+            "counted": COUNTED,
             "transitions": list(TRANSITIONS),
             "shots": [
                 {"machine": key[0], "shot": key[1], "reviewed": shots[key], "split": split_of(*key)}
@@ -74,23 +89,10 @@ class Desk:
         """Each source's intervals, strongest first."""
         rows = self.catalog.read(machine=place.machine, shot=place.shot, event=place.event).to_pylist()
         sources: dict[str, list[dict[str, Any]]] = {}
-        for row in sorted(rows, key=lambda row: (list(TIERS).index(row["layer"]), len(row["method"]))):
-            category = "" if row["category_name"] == State(row["state"]).words else row["category_name"]
-            sources.setdefault(row["method"], []).append(
-                {
-                    "start": row["t_start_ms"],
-                    "end": row["t_end_ms"],
-                    "state": row["state"],
-                    "category": category,
-                }
-                # A rule's measurements are not a person's findings, so only a review's own are passed on.
-                | {"iscrowd": row["iscrowd"]}
-                | {
-                    "attrs": json.loads(row["attrs"])
-                    if row["method"] == REVIEWED
-                    else {"draft": row["method"]}
-                }
-            )
+        for row in sorted(
+            rows, key=lambda row: (list(TIERS).index(row["layer"]), row["method"] == PEAK_RULE)
+        ):
+            sources.setdefault(row["method"], []).append(_interval(row).model_dump())
         reviewed = [row for row in rows if row["method"] == REVIEWED]
         record = self.catalog.shots().get((place.machine, place.shot))
         if record and record.t_start_ms is not None and record.t_end_ms != record.t_start_ms:
@@ -123,11 +125,24 @@ class Desk:
         return self.labels(review)
 
 
+def _interval(row: Row) -> Interval:
+    return Interval(
+        start=row["t_start_ms"],
+        end=row["t_end_ms"],
+        state=row["state"],
+        category="" if row["category_name"] == State(row["state"]).words else row["category_name"],
+        iscrowd=row["iscrowd"],
+        single=is_single(row) or row["t_start_ms"] == row["t_end_ms"],
+        # A rule's measurements are not a person's findings, so a draft carries only its origin.
+        attrs=json.loads(row["attrs"]) if row["method"] == REVIEWED else {"draft": row["method"]},
+    )
+
+
 def _label(event: str, interval: Interval) -> Label:
     start, end, category = interval.start, interval.end, interval.category.strip()
     try:
         if event in REGIMES and interval.state == State.PRESENT:
-            allowed = list(TRANSITIONS if interval.iscrowd is False else REGIMES[event])
+            allowed = list(TRANSITIONS if interval.single else REGIMES[event])
             if category not in allowed:
                 raise ValueError(f"its kind must be one of {', '.join(allowed)}")
         return Label(event, interval.state, start, end, category, interval.iscrowd, attrs=interval.attrs)

@@ -31,7 +31,7 @@ class Timeline:
     @classmethod
     def of(cls, start: np.ndarray, end: np.ndarray) -> "Timeline":
         """The union of any intervals. An instant lasts one tick."""
-        order = np.argsort(start, kind="stable")
+        order = np.argsort(start, kind="stable") if (start[1:] < start[:-1]).any() else slice(None)
         start, reach = start[order], np.maximum.accumulate(np.maximum(end, start + 1)[order])
         opens = np.ones(len(start), bool)
         opens[1:] = start[1:] > reach[:-1]
@@ -63,7 +63,7 @@ class Timeline:
         return self & Timeline(np.append(-1, other.end), np.append(other.start, np.iinfo(np.int64).max))
 
     def before(self, other: "Timeline", within_ms: float) -> "Timeline":
-        """Those that start before one of `other` does in their shot, and end at most `within_ms` before it."""
+        """Those that start before one of `other` in their shot, and end at most `within_ms` before it."""
         following = np.append(other.start, -1)[np.searchsorted(other.start, self.start, "right")]
         return self[(following // SHOT_LENGTH == self.shot) & (following - self.end <= ticks(within_ms))]
 

@@ -40,32 +40,37 @@ function panelTraces({ lines, image }, yaxis) {
 
 /** Your labels tint the traces, and are outlined on spectrograms, whose colours must stay true. */
 function shading(intervals, panels, top) {
-  return intervals.filter((row) => row.state !== ABSENT && !isSingle(row)).flatMap((row) => {
+  const path = intervals.filter(isSingle).map((row) => `M${row.start},0L${row.start},${top}`).join("");
+  const singles = { type: "path", path, yref: "paper", line: { color: "#1b1f2440", width: 1 }, layer: "below" };
+  const stretches = intervals.filter((row) => row.state !== ABSENT && !isSingle(row)).flatMap((row) => {
     const [colour, box] = [COLOURS[colourName(row)], { type: "rect", x0: row.start, x1: row.end, y0: 0, y1: 1 }];
     const outlines = panels.flatMap(({ image }, index) =>
       (image ? [{ ...box, yref: `y${index + 2} domain`, line: { color: "#fff", width: 1, dash: "dot" } }] : []));
     return [{ ...box, yref: "paper", y1: top, fillcolor: colour, opacity: 0.16, line: { width: 0 }, layer: "below" }, ...outlines];
   });
+  return path ? [...stretches, singles] : stretches;
 }
 
 export function draw(host, { lanes, panels, range, dragmode }) {
   const top = 1 - Math.min(0.5, (LANE_PIXELS * lanes.length) / host.clientHeight);
   const frame = { fixedrange: true, zeroline: false, showgrid: false, linecolor: "#9aa3af", ticks: "outside", ticklen: 3 };
   const layout = {
-    margin: { l: 84, r: 8, t: 4, b: 40 },
+    margin: { l: 68, r: 8, t: 4, b: 40 },
     font: { family: getComputedStyle(host).fontFamily, size: 11, color: "#444a52" },
     xaxis: { ...frame, fixedrange: false, range: [...range], title: { text: "time (ms)" }, anchor: `y${panels.length ? panels.length + 1 : ""}` },
     yaxis: { ...frame, domain: [top, 1], range: [lanes.length - 0.5, -0.5], automargin: true,
       tickvals: lanes.map((_, lane) => lane), ticktext: lanes.map(({ name }) => plain(name.slice(0, 24))) },
     shapes: shading(lanes[0].intervals, panels, top - GAP),
-    barmode: "overlay", showlegend: false, dragmode, selectdirection: "h", selections: [],
+    barmode: "overlay", showlegend: false, dragmode, selectdirection: "h", selections: [], annotations: [],
   };
   const heights = panels.map((panel, index) => (panel.image || index === 0 ? 2 : 1));
   const unit = top / heights.reduce((a, b) => a + b, 0);
   let edge = top;
   panels.forEach((panel, index) => {
     const domain = [Math.max(0, edge - heights[index] * unit), edge - GAP];
-    const title = { text: panel.title.map(plain).join("<br>"), font: { size: 11 } };
+    const title = { text: plain(panel.unit), font: { size: 11 } };
+    const corner = { xref: "paper", yref: "paper", x: 0, y: domain[1], xanchor: "left", yanchor: "top" };
+    layout.annotations.push({ ...corner, text: plain(panel.name), showarrow: false, bgcolor: "#ffffffd9" });
     layout[`yaxis${index + 2}`] = { ...frame, domain, title, exponentformat: "power", nticks: 5 };
     edge = domain[0];
   });

@@ -3,7 +3,7 @@
 export const STATES = ["absent", "present", "uncertain", "not observable"];
 export const [ABSENT, PRESENT] = [0, 1];
 
-export const isSingle = (row) => row.iscrowd === false || row.start === row.end;
+export const isSingle = (row) => row.single === true;
 
 const inOrder = (rows) => rows.sort((a, b) => a.start - b.start || isSingle(a) - isSingle(b));
 

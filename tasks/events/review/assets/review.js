@@ -91,8 +91,9 @@ function edit(rows) {
 
 function mark(start, end, state) {
   const kind = $("regime").hidden ? $("kind").value : $("regime").value;
-  const iscrowd = start === end ? false : (state === PRESENT && $("regime").hidden) || null;
-  edit(paint(open.rows, { start, end, state, category: state === PRESENT ? kind : "", iscrowd, attrs: {} }));
+  const single = start === end;
+  const iscrowd = single ? false : (state === PRESENT && index.counted.includes(open.event)) || null;
+  edit(paint(open.rows, { start, end, state, category: state === PRESENT ? kind : "", iscrowd, single, attrs: {} }));
 }
 
 function tableRow(row) {
@@ -139,7 +140,7 @@ async function save() {
   try {
     saving.labels = await ask("review", { ...place(saving), revision: saving.labels.revision, intervals: rows }, "POST");
   } catch (error) {
-    if (error.status !== 409) throw new Error(`Not saved. ${error.message}`);
+    if (error.status !== 409) throw new Error(`The save did not finish. ${error.message}`);
     saving.labels = await ask("labels", place(saving));
     showLabels();
     throw new Error(`Not saved: ${saving.labels.reviewed_by} has just saved the labels in the “reviewed” lane. Save again to replace them.`);
