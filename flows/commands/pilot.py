@@ -13,7 +13,7 @@ app = App(name="pilot", help="Register and run the neural-versus-ridge pilot.")
 
 
 @app.command
-def register(*corpus: Path, out: Out, settings: Annotated[PilotSettings, FLAT] = PilotSettings()) -> None:  # noqa: B008
+def register(*corpus: Path, out: Out, settings: Annotated[PilotSettings, FLAT] = PilotSettings()) -> None:
     """Fix the data, models, budget and decision rule, before any result exists.
 
     Args:

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -65,7 +66,8 @@ class Timekeeper:
 
     def _keep(self) -> None:
         while not self._stop.wait(TICK):
-            self.tick()
+            with suppress(OSError):  # if it lasts, the jobs stop and the last tick reports it
+                self.tick()
             if self.pending and time.monotonic() - self._shown > min(max(self.budget / 20, 5), 120):
                 self._show()
 

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...storage.errors import InputError
 from ...storage.files import write_atomically
 from ...storage.store import digest
 
@@ -76,7 +77,14 @@ def _write(folder: Path, entry: Entry) -> None:
 
 def _read(*ledgers: Path) -> list[Entry]:
     files = {path.name: path for ledger in ledgers for path in ledger.glob("[0-9]*T*.json")}
-    return [Entry(**json.loads(files[name].read_bytes())) for name in sorted(files)]
+    return [_entry(files[name]) for name in sorted(files)]
+
+
+def _entry(path: Path) -> Entry:
+    try:
+        return Entry(**json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise InputError(f"{path} is not a readable ledger entry. Restore it, or move it away.") from None
 
 
 def own_entries(out: Path) -> list[Entry]:

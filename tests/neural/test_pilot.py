@@ -1,7 +1,5 @@
-import os
 import pickle
 import signal
-import subprocess
 import sys
 import time
 
@@ -149,36 +147,40 @@ def test_a_spent_budget_trains_nothing(corpus, tmp_path, workers):
         pilot.run(tmp_path, cluster=workers)
 
 
-def test_resuming_after_kill_9_and_a_lost_worker_changes_nothing(run, corpus, tmp_path):
-    options = QUICK | {"epochs": 300}
+def test_resuming_after_a_warning_a_kill_and_a_lost_worker_changes_nothing(run, corpus, tmp_path):
+    options = QUICK | {"epochs": 900}
     expected, out = run(corpus, **options), pilot.register(corpus, tmp_path / "killed", **options).parent
     work, cluster = read_protocol(out).work, tmp_path / "one.yaml"
     checkpoint = work / "run1-cnn_small-seed0" / "checkpoint.safetensors"
     cluster.write_text("kind: local\ncpu: {workers: 1}\n")
-    script = f"from filament_tracer.flows import pilot; pilot.run({str(out)!r}, cluster={str(cluster)!r})"
+    command = ["-m", "filament_tracer.flows", "pilot", "run", out, "--cluster", cluster]
+    script = [
+        "-c",
+        f"from filament_tracer.flows import pilot; pilot.run({str(out)!r}, cluster={str(cluster)!r})",
+    ]
 
-    def start_and_wait_for_a_checkpoint():
+    def interrupt(line, victim, number):
         before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
-        driver = subprocess.Popen([sys.executable, "-c", script])
+        driver = psutil.Popen([sys.executable, *line])
         while not checkpoint.exists() or checkpoint.stat().st_mtime_ns == before:
             assert driver.poll() is None
             time.sleep(0.02)
-        return driver, psutil.Process(driver.pid).children(recursive=True)
+        victim(driver).send_signal(number)
+        status = driver.wait()
+        with exclusive(checkpoint.with_name("weights.npz"), wait=300):  # no worker is left on the job
+            return status, Clock.read(work)
 
-    driver, family = start_and_wait_for_a_checkpoint()
-    driver.kill()
-    driver.wait()
-    with exclusive(checkpoint.with_name("weights.npz"), wait=300):
-        pass  # the orphaned worker has let go of its job
-    spent = Clock.read(work).spent
-    driver, family = start_and_wait_for_a_checkpoint()
-    os.kill(family[-1].pid, signal.SIGKILL)
-    assert driver.wait() == 0
+    status, warned = interrupt(command, lambda driver: driver, signal.SIGUSR1)
+    assert status > 0
+    assert not warned.running
+    _, killed = interrupt(script, lambda driver: driver, signal.SIGKILL)
+    status, finished = interrupt(script, lambda driver: driver.children(recursive=True)[-1], signal.SIGKILL)
+    assert status == 0
+    assert 1 < warned.spent < killed.spent < finished.spent
 
     store = pilot.run(out)
     xr.testing.assert_equal(store, expected)
-    assert store.attempts == 2
-    assert store.spent_seconds > spent > 1
+    assert (store.attempts, store.spent_seconds) == (3, finished.spent)
 
 
 @pytest.mark.parametrize("name", ["unet", "ridge_residual"])

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from filament_tracer.flows import InputError, pilot
 from filament_tracer.storage.corpus.reader import open_corpus
+from filament_tracer.storage.reservation import reserve
 from filament_tracer.tasks.neural import requirement
 from filament_tracer.tasks.neural.ledger import frame_marks, record_scoring, uses_of
 from filament_tracer.tasks.neural.pilot.budget import AbandonedError, Allowance, Clock
@@ -100,6 +101,13 @@ def test_the_ledger_knows_frames_by_content(corpus, tmp_path):
     assert [use.what for use in uses_of(frame_marks(grown, (1.398e-3, 1.5e-3)), [])] == ["atlas"]
     assert not uses_of(frame_marks(grown, (1.4e-3, 1.5e-3)), [])
     assert not uses_of(frame_marks(other, late), [])
+
+
+def test_a_reserved_shot_is_refused(corpus, out):
+    reserve(corpus.parent)
+    for attempt in (lambda: pilot.register(corpus, out), lambda: pilot.run(out)):
+        with pytest.raises(InputError, match="is reserved"):
+            attempt()
 
 
 def test_without_torch_there_is_one_clear_error(out, monkeypatch):

@@ -7,6 +7,7 @@ import numpy as np
 
 from ....storage.corpus.reader import Corpus, open_corpus
 from ....storage.errors import InputError
+from ....storage.reservation import refuse_to_fit_if_reserved
 from ....storage.settings import Settings
 from ....storage.store import digest, fingerprint
 from ...bootstrap import time_blocks
@@ -20,7 +21,6 @@ from ...prediction.data import (
 )
 from ...prediction.planes import Planes
 from ...prediction.scores import decorrelation
-from ..challenger import row_geometry
 from .settings import PilotSettings
 
 HALVES = ("early", "late")
@@ -54,6 +54,7 @@ class PilotData:
     """The registered split of a corpus's frames. Nothing is read until it is asked for."""
 
     def __init__(self, corpus: Corpus, settings: PilotSettings) -> None:
+        refuse_to_fit_if_reserved(corpus.path)
         self.corpus, self.settings = corpus, settings
         self.split = split_frames(len(corpus.time), settings.gap)
         self.inputs = input_channels(corpus, _fields(corpus, settings.inputs))
@@ -72,7 +73,11 @@ class PilotData:
     def fingerprint(self) -> str:
         """Of every value that the pilot can use, however the corpus has been chunked or has grown."""
         corpus, geometry = self.corpus, self.corpus.geometry
-        marks = [digest(corpus.time.tobytes()), np.round(row_geometry(geometry), 5).tolist()]
+        arrays = corpus.time, geometry.shift, geometry.distance, geometry.R, geometry.Bp
+        marks = [
+            f"{geometry.sol.start} {geometry.zperiod:g}",
+            *(digest(np.nan_to_num(a).tobytes()) for a in arrays),
+        ]
         for channel in (*self.inputs, *self.targets):
             marks += [
                 channel.name,

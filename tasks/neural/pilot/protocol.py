@@ -95,6 +95,6 @@ def read_protocol(out: Path) -> Registration:
         if registration.is_in_ledger:
             return registration
     raise InputError(
-        f"{path} is not the protocol that was registered: it or its hash has changed. "
+        f"{path} is not the protocol that was registered: it, its hash or the .ledger beside it has changed. "
         "Restore it, or register again; the verdict lists earlier registrations."
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,11 @@ def _variant(run: "xr.Dataset") -> dict[str, str]:
     return {"run": run.run.item()} if len(run.attrs["protocol"]["runs"]) > 1 else {}
 
 
+def _look(model: str) -> dict[str, Any]:
+    """Ridge is dashed, as the residual challenger often lies right under it."""
+    return {"colour": "black", "style": "dashed"} if model == RIDGE else {"colour": COLOURS[model]}
+
+
 def _in_rows(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
     return [panels[start : start + PER_ROW] for start in range(0, len(panels), PER_ROW)]
 
@@ -29,8 +34,8 @@ def _in_rows(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
 def curves(run: "xr.Dataset") -> Figure:
     def panel(target: str, name: str, axis: str, label: str, low: float) -> Panel:
         lines = [
-            Line(run[axis].values, run[name].loc[model, target].values, NAMES[model], colour=COLOURS[model])
-            for model in run.model.values
+            Line(run[axis].values, run[name].loc[model, target].values, NAMES[model], **_look(model))
+            for model in (*challengers(run), RIDGE)
         ]
         x_label = "Toroidal mode number n" if axis == "n" else "Radial row"
         return Panel([*lines, Rule(y=0)], x_label, label, spoken(target), y_range=(low, 1))
@@ -58,12 +63,17 @@ def _difference_line(run: "xr.Dataset", model: str, segment: str, label: str, co
 
 
 def differences(run: "xr.Dataset") -> Figure:
+    shown = run.sel(segment=["early", "late"], rule="registered")
+    reach = 1.1 * float(np.fmax(abs(shown["difference"]).max(), abs(shown["band"]).fillna(0).max())) or 0.01
+
     def panel(half: str) -> Panel:
         lines = [
             _difference_line(run, model, half, NAMES[model], COLOURS[model]) for model in challengers(run)
         ]
         title = f"{half.capitalize()} half, {run['blocks'].loc[half].item():.0f} block(s)"
-        return Panel([*lines, Rule(y=0)], "Target", "Correlation minus ridge's", title)
+        return Panel(
+            [*lines, Rule(y=0)], "Target", "Correlation minus ridge's", title, y_range=(-reach, reach)
+        )
 
     return Figure(
         "pilot_differences",
@@ -119,7 +129,7 @@ def _plane_panels(run: "xr.Dataset", model: str, target: str, frames: int | slic
         NAMES[name]: run["prediction"].sel(model=name, target=target).values for name in (RIDGE, model)
     }
     residuals = {
-        f"truth − {name}": (truth - p) / np.where(size > 0, size, np.nan) for name, p in predictions.items()
+        f"left by {name}": (truth - p) / np.where(size > 0, size, np.nan) for name, p in predictions.items()
     }
     limit = float(np.quantile(np.abs(truth), 0.99)) or 1.0
     groups = [
