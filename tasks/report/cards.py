@@ -1,6 +1,6 @@
 """A figure or table with all its variants, in the form that the page shows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
@@ -12,9 +12,10 @@ from .scene import Grid, compose, edges
 
 STILL_LEVELS, MOVIE_LEVELS, MESH_LEVELS = 1000, 100, 5000
 """How many steps, at least, an image keeps between its colour limits, and a mesh across its width."""
+_VIEW_MARKUP, _TAG_MARKUP = 1000, 80
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class View:
     """One variant: a table, or the name of the blob that holds a figure's scene."""
 
@@ -26,6 +27,18 @@ class View:
     rows: int
     blobs: dict[str, str]
 
+    def size(self, carried: Container[str] = ()) -> int:
+        """A generous estimate of its bytes in a page that has the `carried` blobs already."""
+        rows = [self.table.columns, *self.table.rows] if self.table else []
+        texts = [
+            self.title,
+            self.how_to_read,
+            *self.variant.values(),
+            *(cell for row in rows for cell in row),
+        ]
+        blobs = [text for name, text in self.blobs.items() if name not in carried]
+        return _VIEW_MARKUP + sum(len(str(text).encode()) + _TAG_MARKUP for text in (*texts, *blobs))
+
 
 @dataclass(frozen=True)
 class Card:
@@ -34,6 +47,10 @@ class Card:
     views: list[View]
     left_out: int = 0
     """How many variants were dropped to keep the page small."""
+
+    def only(self, views: Container[View]) -> "Card":
+        kept = [view for view in self.views if view in views]
+        return replace(self, views=kept, left_out=len(self.views) - len(kept))
 
     @property
     def pickers(self) -> dict[str, list[str]]:
@@ -56,24 +73,24 @@ def make_card(variants: Sequence[Figure | Table]) -> Card:
     return Card(variants[0].name, variants[0].title, [_view(item) for item in variants])
 
 
-def fit(cards: Sequence[Card], limit: float) -> list[Card]:
-    """Drop views until their blobs take at most `limit` bytes: the largest first, and first variants last."""
-    views = [(rank == 0, view) for card in cards for rank, view in enumerate(card.views) if view.blobs]
-    views.sort(key=lambda pair: (not pair[0], sum(map(len, pair[1].blobs.values()))))
+def fit(cards: Sequence[Card], limit: float, favoured: int = 0) -> list[Card]:
+    """Keep the views that fit in `limit` bytes, small ones first.
+
+    The first `favoured` cards come before all others, and first variants before later ones.
+    """
+    ranked = [
+        ((index >= favoured, place > 0, view.size()), view)
+        for index, card in enumerate(cards)
+        for place, view in enumerate(card.views)
+    ]
     carried: set[str] = set()
-    dropped = set()
-    for _, view in views:
-        size = sum(len(text) for name, text in view.blobs.items() if name not in carried)
-        if size > limit:
-            dropped.add(id(view))
-        else:
+    kept = set()
+    for _, view in sorted(ranked, key=lambda pair: pair[0]):
+        if (size := view.size(carried)) <= limit:
             limit -= size
             carried.update(view.blobs)
-    kept = [[view for view in card.views if id(view) not in dropped] for card in cards]
-    return [
-        replace(card, views=views, left_out=len(card.views) - len(views))
-        for card, views in zip(cards, kept, strict=True)
-    ]
+            kept.add(view)
+    return [card.only(kept) for card in cards]
 
 
 def _view(item: Figure | Table) -> View:

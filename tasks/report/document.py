@@ -3,6 +3,7 @@
 import platform
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
+from itertools import accumulate
 from typing import Any
 
 from .cards import Card, fit
@@ -11,7 +12,7 @@ from .results import Results
 from .torus.view import TorusView
 
 _LIBRARIES = ("filament-tracer", "numpy", "scipy", "xarray", "zarr", "dask", "matplotlib", "plotly")
-_TAG_OVERHEAD = 1.01
+_TORUS_SHARE = 0.3
 
 
 @dataclass
@@ -36,19 +37,23 @@ class Part:
 
 def report_html(parts: list[Part], megabytes: float) -> str:
     """The page, with as many variants of figures as fit in `megabytes`."""
+    limit = megabytes * 1e6
     toruses = [part.torus for part in parts if part.torus]
-    affordable = len(toruses)
-    while sum(torus.size for torus in toruses[:affordable]) > 0.3 * megabytes * 1e6:
-        affordable -= 1
-    kept = toruses[: max(1, affordable)]
+    sizes = accumulate(torus.size for torus in toruses)
+    kept = [torus for torus, size in zip(toruses, sizes, strict=True) if size <= _TORUS_SHARE * limit]
     parts = [replace(part, torus=part.torus if part.torus in kept else None) for part in parts]
     torus_blobs = {name: text for torus in kept for name, text in torus.blobs.items()}
 
-    room = megabytes * 1e6 - len(_render(parts, torus_blobs).encode())
-    cards = fit([card for part in parts for _, card in part.cards], room / _TAG_OVERHEAD)
-    fitted = iter(cards)
-    parts = [replace(part, cards=[(kind, next(fitted)) for kind, _ in part.cards]) for part in parts]
-    return _render(parts, blobs_of(cards) | torus_blobs)
+    cards = [card for part in parts for _, card in part.cards]
+    bare = _render(_with_cards(parts, [card.only([]) for card in cards]), torus_blobs)
+    comparisons = sum(len(part.cards) for part in parts if not part.results)
+    cards = fit(cards, limit - len(bare.encode()), favoured=comparisons)
+    return _render(_with_cards(parts, cards), blobs_of(cards) | torus_blobs)
+
+
+def _with_cards(parts: list[Part], cards: list[Card]) -> list[Part]:
+    in_turn = iter(cards)
+    return [replace(part, cards=[(kind, next(in_turn)) for kind, _ in part.cards]) for part in parts]
 
 
 def _render(parts: list[Part], blobs: dict[str, str]) -> str:

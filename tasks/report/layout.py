@@ -52,16 +52,16 @@ def arrange(rows: list[list[Plot]]) -> tuple[list[Place], float, float]:
         usual = (usual[0], 1.3)
     # Rows of equal length line up, so each column leaves the room that its neediest panel asks for.
     before, after = {}, {}
-    for row in rows:
+    for index, row in enumerate(rows):
         for column, plot in enumerate(row):
             slot = (len(row), column)
             before[slot] = max(before.get(slot, 0.22), _y_room(row, column, _size(plot, usual, len(rows))[1]))
-            after[slot] = max(after.get(slot, 0), BAR_ROOM * len(_bars(row, column)))
+            after[slot] = max(after.get(slot, 0), BAR_ROOM * len(_bars(rows, index, column)))
     places, width, top = [], 0.0, 0.0
-    for row, below in zip_longest(rows, rows[1:], fillvalue=[]):
+    for index, (row, below) in enumerate(zip_longest(rows, rows[1:], fillvalue=[])):
         stacked = _axes_of(row) == _axes_of(below)
         sizes = [_size(plot, usual, len(rows)) for plot in row]
-        if len(row) < columns and not any(plot.grids for plot in row) and rows[0] is not row:
+        if len(row) < columns and not any(plot.grids for plot in row) and index:
             room = width - sum(before[len(row), column] for column in range(len(row))) - 0.1
             sizes = [(max(usual[0], min(room / len(row), 9)), usual[1])] * len(row)
         top += 0.1 + max(text_height(p.title, size[0] + 0.15) for p, size in zip(row, sizes, strict=True))
@@ -70,7 +70,9 @@ def arrange(rows: list[list[Plot]]) -> tuple[list[Place], float, float]:
             left += before[len(row), column]
             x_room, slanted = (0.0, False) if stacked else _x_room(plot.x, wide)
             y_room = _y_room(row, column, high)
-            places.append(Place(plot, left, top, wide, high, y_room, x_room, slanted, _bars(row, column)))
+            places.append(
+                Place(plot, left, top, wide, high, y_room, x_room, slanted, _bars(rows, index, column))
+            )
             left += wide + after[len(row), column]
             bottom = max(bottom, top + high + (x_room and x_room + text_height(plot.x.label, wide + 0.15)))
         width, top = max(width, left + 0.18), bottom + 0.04
@@ -105,7 +107,13 @@ def _x_room(axis: Axis, width: float) -> tuple[float, bool]:
     return 0.1 + max((text_height(name, share) for name in axis.names), default=LINE), False
 
 
-def _bars(row: list[Plot], column: int) -> list[ColourBar]:
-    """A colour bar stands beside the last panel of the row that uses it."""
-    later = {grid.bar for plot in row[column + 1 :] for grid in plot.grids}
-    return [bar for bar in dict.fromkeys(grid.bar for grid in row[column].grids) if bar not in later]
+def _bars(rows: list[list[Plot]], index: int, column: int) -> list[ColourBar]:
+    """A colour bar stands beside the last panel of a row that uses it, unless the row above has just the same."""
+
+    def used(plots: list[Plot]) -> dict[ColourBar, None]:
+        return dict.fromkeys(grid.bar for plot in plots for grid in plot.grids)
+
+    row = rows[index]
+    if index and used(rows[index - 1]) == used(row):
+        return []
+    return [bar for bar in used([row[column]]) if bar not in used(row[column + 1 :])]

@@ -1,5 +1,6 @@
 """Settles what a description leaves open (colours, limits, ranges, legends), alike for every renderer."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -120,6 +121,12 @@ def edges(centres: np.ndarray) -> np.ndarray:
     return np.concatenate([[2 * centres[0] - inner[0]], inner, [2 * centres[-1] - inner[-1]]])
 
 
+def _typeset(label: str) -> str:
+    """Units as stores write them, such as m^-3, with raised exponents."""
+    raised = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+    return re.sub(r"(?<=[a-zA-Z])\^(-?\d+)", lambda power: power[1].translate(raised), label)
+
+
 def _unique(items: Iterable) -> list:
     return list(dict.fromkeys(items))
 
@@ -152,7 +159,7 @@ def _colour_bars(images: Sequence[Image]) -> dict[tuple, ColourBar]:
             ]
             low, high = _extent(sharing)
             limits = (-max(-low, high), max(-low, high)) if scale == "diverging" else (low, high)
-        bars[identity] = ColourBar(label, scale, _widened(*limits))
+        bars[identity] = ColourBar(_typeset(label), scale, _widened(*limits))
     return bars
 
 
@@ -261,7 +268,7 @@ def _plot(panel: Panel, bars: dict[tuple, ColourBar], colours: dict[str, int | s
     x_range = _range(panel.x_range, x_cells, x_points, panel.log_x, 0.03)
     y_range = _range(panel.y_range, y_cells, y_points, panel.log_y, 0.02 if grids else 0.06)
     x, y = (
-        Axis(panel.x_label, x_range, panel.log_x, x_names),
-        Axis(panel.y_label, y_range, panel.log_y, y_names),
+        Axis(_typeset(panel.x_label), x_range, panel.log_x, x_names),
+        Axis(_typeset(panel.y_label), y_range, panel.log_y, y_names),
     )
     return Plot(panel.title, x, y, grids, curves, marks, panel.equal_aspect, panel.follows_frames)

@@ -23,7 +23,14 @@ def analysed(tmp_path_factory, workers):
     folder = root / "results"
     flows.ingest(run, folder / "corpus.zarr", cluster=workers)
     flows.correlate(folder / "corpus.zarr", folder, cluster=workers)
-    flows.predict(folder / "corpus.zarr", folder, cluster=workers)
+    flows.predict(
+        folder / "corpus.zarr",
+        folder,
+        models=["tracer", "mode_ridge"],
+        lags=[0, 1],
+        camera=True,
+        cluster=workers,
+    )
     return folder
 
 

@@ -143,10 +143,12 @@ def test_a_full_page_keeps_first_variants_and_small_ones():
         return Figure("name", "", "", [[Panel([image], "x", "y")]], {"size": name})
 
     card = make_card([variant("first", 100), variant("large", 90), variant("small", 10)])
-    whole = sum(len(text) for view in card.views for text in view.blobs.values())
+    whole = sum(view.size() for view in card.views)
     assert fit([card], whole) == [card]
     (fitted,) = fit([card], whole - 1)
     assert (fitted.pickers, fitted.left_out) == ({"size": ["first", "small"]}, 1)
+    other = make_card([variant("other", 20)])
+    assert [len(fitted.views) for fitted in fit([card, other], whole, favoured=1)] == [3, 0]
 
 
 def test_cells_show_three_digits():

@@ -28,11 +28,13 @@ export function startCard(card) {
     const fresh = drawn.view !== view || drawn.width !== card.clientWidth;
     if (fresh) await rebuild(view);
     const frame = player.frameOf(drawn.scene?.frame_labels ?? []);
+    const hidden = [...card.querySelectorAll("[aria-pressed=false]")].map((key) => key.value);
+    const stale = fresh || String(hidden) !== drawn.hidden;
     for (const panel of drawn.panels) {
-      if (fresh || (frame !== drawn.frame && moves(panel))) await drawPlot(panel, frame);
+      if (stale || (frame !== drawn.frame && moves(panel))) await drawPlot(panel, frame, hidden);
       if (fresh) await pause();
     }
-    drawn.frame = frame;
+    Object.assign(drawn, { frame, hidden: String(hidden) });
   });
   const player = new Player(card, draw);
 
@@ -52,6 +54,12 @@ export function startCard(card) {
       if (input.type === "radio") input.checked = input.value === value;
       else input.value = value;
     }
+    draw();
+  });
+  card.addEventListener("click", ({ target }) => {
+    const key = target.closest("[aria-pressed]");
+    if (!key) return;
+    key.ariaPressed = String(key.ariaPressed === "false");
     draw();
   });
   whenSeen(card, draw);

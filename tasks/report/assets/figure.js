@@ -28,7 +28,7 @@ function legend(keys, bars) {
     "div",
     { className: "legend" },
     ...bars.map((bar) => element("span", { className: "colour-bar" }, bar.label, ramp(bar))),
-    ...keys.map((key) => element("span", {}, swatch(key), key.label)),
+    ...keys.map((key) => element("button", { value: key.label, ariaPressed: "true", title: "Show or hide" }, swatch(key), key.label)),
   );
 }
 
@@ -56,7 +56,9 @@ function measure({ plots, slots }, width, tallest) {
   const panels = plots.map((plot, at) => {
     const labelled = at === 0 || !same(plot.y, plots[at - 1].y);
     const names = Math.max(0, ...plot.y.names.map((name) => name.length));
-    const left = labelled ? Math.min(width / 2, Math.max(60, 30 + LETTER * names)) : 10;
+    const largest = Math.max(...plot.y.range.map(Math.abs));
+    const ticks = names ? LETTER * names : largest >= 1e4 || largest < 0.02 ? 56 : 30;
+    const left = labelled ? Math.min(width / 2, 30 + ticks) : 10;
     const [across, up] = [plot.x.range, plot.y.range].map(([low, high]) => Math.abs(high - low));
     return {
       plot,

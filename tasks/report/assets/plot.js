@@ -10,7 +10,7 @@ const CONFIG = { displaylogo: false, showTips: false, modeBarButtons: [["toImage
 export const plain = (text) => text.replace(/[&<>%]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 
 export function colourScale(name) {
-  const steps = colours.scales[name].filter((_, index) => index % 15 === 0);
+  const steps = colours.scales[name].filter((_, index) => index % 5 === 0);
   return steps.map((colour, index) => [index / (steps.length - 1), colour]);
 }
 
@@ -198,13 +198,14 @@ function axisLayout({ range, log, names }, pixels, framed) {
 }
 
 /** `area` is the size of the plot inside its margins; `labelled` says whether it shows its vertical axis;
- * `names` overrides the ticks along x. */
-export function drawPlot({ host, plot, area, margin, labelled, names }, frame) {
+ * `names` overrides the ticks along x. Series whose label is among `hidden` are left out. */
+export function drawPlot({ host, plot, area, margin, labelled, names }, frame, hidden) {
+  const shown = ({ key }) => !hidden.includes(key.label);
   const framed = plot.grids.length > 0;
   const curved = plot.grids.filter((grid) => grid.corners);
   const traces = [
     ...plot.grids.map((grid) => (grid.corners ? meshPoints : heatmap)(plot, grid, frame)),
-    ...plot.curves.flatMap((curve) => curveTraces(plot, curve, frame)),
+    ...plot.curves.filter(shown).flatMap((curve) => curveTraces(plot, curve, frame)),
   ];
   const title = { text: labelled ? plain(plot.y.label) : "", font: { size: 12 }, standoff: 4 };
   const layout = {
@@ -215,7 +216,7 @@ export function drawPlot({ host, plot, area, margin, labelled, names }, frame) {
     xaxis: { ...axisLayout(plot.x, area.width / 1.4, framed), ...names },
     yaxis: { ...axisLayout(plot.y, area.height, framed), title, showticklabels: labelled },
     plot_bgcolor: framed && !curved.length ? colours.missing : "#fff",
-    shapes: plot.marks.map(shape),
+    shapes: plot.marks.filter(shown).map(shape),
     images: curved.map((grid) => meshPicture(plot, grid, frame, area)),
     hoverlabel: { bgcolor: "#fff", bordercolor: "#9aa3af", font: { color: "#1b1f24", size: 12 } },
     hovermode: "closest",
