@@ -19,7 +19,7 @@ from ..clusters.connection import ClusterChoice, connect
 from ..console import note
 
 PROCESSES_FROM_VALUES = 5e7
-"""HDF5 holds Python's lock, so larger jobs repay the start of worker processes."""
+"""Below this, starting worker processes takes longer than threads lose to Python's lock."""
 
 
 def ingest(
@@ -61,7 +61,7 @@ def ingest(
 def _run_jobs(rows: list[list[Block]], template: Job, cluster: ClusterChoice) -> Outcome:
     frames = sum(len(block.series) * len(block.time) for row in rows for block in row)
     large = frames * template.layout.nx * template.layout.nz > PROCESSES_FROM_VALUES
-    with connect(cluster, processes=large) as workers:
+    with connect(cluster, processes=large and any(d.holds_the_gil for d in template.dumps)) as workers:
         results = workers.map(run_job, make_jobs(rows, template, workers.count), "Ingesting")
         return sum((outcome for _, outcome in results), Outcome({}, [], []))
 

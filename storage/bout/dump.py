@@ -47,6 +47,7 @@ class Dump:
             "1txyz" if self.is_well else file.axes(stored, "txyz"),
             file.attribute("direction_y", stored) == "Aligned",
             file.attribute("_FillValue", stored),
+            bool(getattr(file[stored], "compression", None)),
         )
 
     def shape(self, variable: Variable) -> tuple[int, int, int]:
@@ -92,7 +93,7 @@ class Dump:
         return sorted(name for name in named if self.options.number(f"{name}:charge", likely[name]) > 0)
 
     def main_ion(self) -> str:
-        """The densest ion in the first frame."""
+        """The densest ion in the first frame, in the middle of the file, which is never a guard cell."""
         if len(self.ions) < 2:
             return self.ions[0] if self.ions else "i"
 
@@ -100,7 +101,9 @@ class Dump:
             if not self.is_field(f"N{ion}"):
                 return 0.0
             variable = self.variable(f"N{ion}")
-            first = tuple(slice(1) if axis in "1t" else slice(None) for axis in variable.axes)
+            nx, ny, _ = self.shape(variable)
+            ring = {"1": 0, "t": slice(1), "x": nx // 2, "y": ny // 2, "z": slice(None)}
+            first = tuple(ring[axis] for axis in variable.axes)
             values = np.nan_to_num(self.file[variable.name][first]).ravel()
             return float(np.median(values)) * variable.conversion if values.size else 0.0
 

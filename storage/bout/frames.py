@@ -1,9 +1,9 @@
 """Reading a segment's frames as corpus fields, within a bounded amount of memory."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -36,6 +36,16 @@ class Dumps:
     run_id: str | None
     clock_name: str
     clock: np.ndarray
+
+    @property
+    def holds_the_gil(self) -> bool:
+        """Whether reading is mostly HDF5's own work or many small calls, which threads cannot share."""
+        return len(self.tiles) > 1 or any(v.compressed for _, r in self.recipes.values() for v in r.variables)
+
+    def only(self, series: Iterable[Series]) -> "Dumps":
+        recipes = {one: self.recipes[one] for one in series}
+        rows = {y for y, _ in recipes.values()}
+        return replace(self, recipes=recipes, tiles=[t for t in self.tiles if not rows.isdisjoint(t.rows)])
 
     def row_of(self, series: Series) -> int:
         """Which row of ranks holds a series."""

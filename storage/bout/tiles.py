@@ -31,6 +31,7 @@ class Variable:
     axes: str = "txyz"
     aligned: bool = False
     fill: float | None = None
+    compressed: bool = False
 
     def clean(self, values: np.ndarray) -> None:
         """Turn converted infinities and fill values into NaN, in place."""

@@ -43,9 +43,11 @@ def alignment_notes(chunks: StoredChunks, geometry: Geometry, count: int) -> lis
     layout, midplane = chunks.layout, geometry.y_midplane
     field = next((name for name in ("Te", "Pe", *layout.fields) if name in layout.fields), HEAT_FLUX)
     others = [y for y in layout.planes if y != midplane and y in geometry.chain]
-    if field == HEAT_FLUX or geometry.nz < 3:
+    if field == HEAT_FLUX or geometry.nz < 3 or count < 4:
         return []
-    y, frames = min(others, key=lambda y: abs(y - midplane)), np.arange(max(0, count - WINDOW), count)
+    y = min(others, key=lambda y: abs(y - midplane))
+    # Late frames, as an initial condition need not follow the field.
+    frames = np.arange(max(count // 2, count - WINDOW), count)
 
     def pattern(y: int) -> np.ndarray:
         values = chunks.read(field, y, frames, geometry.sol).astype(float)

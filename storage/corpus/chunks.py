@@ -123,6 +123,6 @@ class StoredChunks:
 
 def as_slice(indices: np.ndarray) -> slice | np.ndarray:
     """Consecutive indices as a slice, which NumPy serves without a copy."""
-    if len(indices) and (np.diff(indices) == 1).all():
+    if len(indices) and indices.tolist() == list(range(indices[0], indices[0] + len(indices))):
         return slice(int(indices[0]), int(indices[-1]) + 1)
     return indices

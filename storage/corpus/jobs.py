@@ -104,9 +104,9 @@ def make_jobs(rows: list[list[Block]], template: Job, workers: int) -> list[Job]
     jobs = []
     for blocks in rows:
         step = math.ceil(len(blocks) / pieces)
-        jobs += [
-            replace(template, blocks=blocks[start : start + step]) for start in range(0, len(blocks), step)
-        ]
+        dumps = [one.only({series for block in blocks for series in block.series}) for one in template.dumps]
+        starts = range(0, len(blocks), step)
+        jobs += [replace(template, blocks=blocks[start : start + step], dumps=dumps) for start in starts]
     return jobs
 
 
