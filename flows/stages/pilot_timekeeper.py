@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -94,7 +94,8 @@ class Timekeeper:
         if not (workers := self.workers):
             return 1
         try:
-            return min(workers.count, sum(workers.client.nthreads().values()))
+            threads: Any = workers.client.nthreads()
+            return min(workers.count, sum(threads.values()))
         except (OSError, RuntimeError):  # the cluster has gone, which `Workers.map` reports
             return 0
 

@@ -21,7 +21,7 @@ State = dict[str, np.ndarray]
 
 
 def row_geometry(geometry: "Geometry") -> np.ndarray:
-    """(plate, SOL row, 6): the field line's phase (sine, cosine), length, flux expansion, radius and plate."""
+    """(plate, SOL row, 6): each line's phase (sine, cosine), length, flux expansion, radius and plate."""
     rows, plates = geometry.sol, list(geometry.plates.values())
     phase = geometry.zperiod * geometry.shift[rows, plates].T
     flux_density = (geometry.R * geometry.Bp)[rows]

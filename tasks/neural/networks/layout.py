@@ -1,4 +1,4 @@
-"""What a network needs to know of its planes. Every network maps (batch, input, x, z) to (batch, target, x, z)."""
+"""What a network needs to know of its planes. Each maps (batch, input, x, z) to (batch, target, x, z)."""
 
 from dataclasses import dataclass
 

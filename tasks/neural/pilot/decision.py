@@ -28,16 +28,16 @@ def describe_rules(settings: "PilotSettings") -> dict[str, str]:
         "that instant better than one ridge per toroidal mode?",
         "split": f"The first 65 % of the pinned frames train, {settings.gap} are dropped, and the rest are "
         "scored as two chronological halves, after all training has ended.",
-        "metric": "Correlation over all modes, pooled over SOL rows, z and frames, averaged over the seeds "
+        "metric": "Correlation over all modes, pooled over SOL rows, z and frames, averaged over seed(s) "
         f"{', '.join(map(str, settings.seed_list))}.",
         "decision": "A challenger wins on a target when the 16-84 % band of its paired difference from ridge "
         f"is above zero on both halves, from {settings.draws} draws of up to {settings.blocks} time blocks. "
         "The outcome is also given at 95 %, with Bonferroni's correction for the number of targets.",
-        "convergence": f"Every seed took at least {settings.convergence_steps} optimiser steps, finished its "
-        f"schedule, and lowered its best validation loss by less than {100 * settings.convergence_tolerance:g} "
-        f"% in the last {100 * LATE_SHARE:g} % of it.",
-        "inconclusive": f"When a half holds fewer than {MIN_UNITS} blocks, or when a challenger that does not "
-        "win has not converged.",
+        "convergence": f"Every seed took at least {settings.convergence_steps} optimiser steps, finished "
+        "its schedule, and lowered its best validation loss by less than "
+        f"{100 * settings.convergence_tolerance:g} % in the last {100 * LATE_SHARE:g} % of it.",
+        "inconclusive": f"When a half holds fewer than {MIN_UNITS} blocks, or when a challenger that does "
+        "not win has not converged.",
     }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 COLOURS = {name: index for index, name in enumerate(NAMES)}
+LOSS_COLOURS: dict[str, Literal["grey", "black"]] = {"training": "grey", "validation": "black"}
 MOVIE_VALUES = 2_500_000
 PER_ROW = 4
 
@@ -48,8 +49,8 @@ def curves(run: "xr.Dataset") -> Figure:
     return Figure(
         "pilot_curves",
         "Challengers and ridge, by mode and by row",
-        "Held-out correlation and skill for each toroidal mode, then correlation for each row from the separatrix "
-        "outward. Negative skill means invented structure; below −1 it leaves the panel.",
+        "Held-out correlation and skill for each toroidal mode, then correlation for each row from the "
+        "separatrix outward. Negative skill means invented structure; below −1 it leaves the panel.",
         [row for view in views for row in _in_rows([panel(target, *view) for target in run.target.values])],
         _variant(run),
     )
@@ -98,7 +99,7 @@ def across_runs(runs: Runs) -> Figure:
     return Figure(
         "pilot_across_runs",
         "Challengers against ridge, run by run",
-        "The difference over each whole held-out block, with its 16-84 % band. Above zero, the challenger leads.",
+        "The difference over each held-out block, with its 16-84 % band. Above zero, the challenger leads.",
         _in_rows([panel(model) for model in models]),
     )
 
@@ -108,7 +109,7 @@ def losses(run: "xr.Dataset") -> Figure:
         lines = [
             Line(100 * job["check_progress"].values, job[f"{kind}_loss"].values, kind, colour=colour)
             for job in (run.sel(model=model, seed=seed) for seed in run.seed.values)
-            for kind, colour in (("training", "grey"), ("validation", "black"))
+            for kind, colour in LOSS_COLOURS.items()
         ]
         return Panel(lines, "Schedule (%)", "Mean squared error", NAMES[model], x_range=(0, 100))
 

@@ -32,7 +32,7 @@ def _findings(run: "xr.Dataset", prefix: str) -> Iterator[str]:
             yield f"{prefix}{name} {_PHRASES[outcome]} {', '.join(targets)}: {reason}."
         wins, strict_wins = (result["outcome"] == "wins").sum("target").values
         if wins:
-            yield f"{prefix}{name} keeps {strict_wins} of its {wins} win(s) at 95 %, corrected for the targets."
+            yield f"{prefix}{name} keeps {strict_wins} of its {wins} win(s) at the corrected 95 %."
 
 
 def _numbers(run: "xr.Dataset") -> dict[str, Any]:
@@ -81,7 +81,8 @@ def verdict_text(store: "xr.Dataset") -> str:
         *(f"- {_plain(text)}" for text in summary.findings),
         *(f"- **Warning:** {_plain(text)}" for text in summary.warnings),
         f"\nProtocol `{about['protocol_hash']}`. It took {about['spent_seconds']:.0f} s of a "
-        f"{about['budget_seconds']:.0f} s budget, in {about['attempts']} attempt(s), on {' and '.join(about['devices'])}.",
+        f"{about['budget_seconds']:.0f} s budget, in {about['attempts']} attempt(s), "
+        f"on {' and '.join(about['devices'])}.",
     ]
     if not about["earlier_uses"]:
         lines.append("The ledger holds no earlier use of the held-out frames.")
