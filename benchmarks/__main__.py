@@ -54,7 +54,7 @@ def main():
     parser.add_argument("--work", type=Path, help="keep generated data here; needs 60 GB")
     parser.add_argument("--write", action="store_true", help="rewrite the suites' tables in the docs")
     options = parser.parse_args()
-    if options.quick and options.write or set(options.suites) - set(SUITES):
+    if (options.quick and options.write) or set(options.suites) - set(SUITES):
         parser.error(f"suites are {', '.join(SUITES)}, and --quick figures are not written")
     with tempfile.TemporaryDirectory(prefix="filament-tracer-benchmarks-") as scratch:
         os.environ["FILAMENT_TRACER_LEDGER"] = str(Path(scratch, "ledger"))

@@ -1,5 +1,6 @@
 """The one bootstrap: units (time blocks or shots) are resampled, and their sums are reweighted."""
 
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -26,13 +27,31 @@ def interval(replicates: np.ndarray, units: int, level: float) -> np.ndarray:
     Plain percentiles are too narrow with few units, so they are widened about the median by the
     small-sample factors of a t interval.
     """
+    return intervals(replicates, units, (level,))[0]
+
+
+def intervals(replicates: np.ndarray, units: int, levels: tuple[float, ...] = LEVELS) -> np.ndarray:
+    """As `interval`, for several levels at once, as (level, 2, ...). Replicates that are NaN are left out."""
+    shape = (len(levels), 2, *replicates.shape[1:])
+    if units < MIN_UNITS:
+        return np.full(shape, np.nan)
+    # One sort serves every level, at a tenth of the cost of np.nanquantile. NaN sorts last.
+    ordered = np.sort(replicates.reshape(len(replicates), -1), axis=0)
+    last = np.maximum(np.count_nonzero(ordered == ordered, axis=0) - 1, 0)
+    shares, widening = _shares(units, levels)
+    places, columns = shares * last, np.arange(len(last))
+    below, above = (ordered[rank.astype(int), columns] for rank in (np.floor(places), np.ceil(places)))
+    quantiles = below + (above - below) * (places % 1)
+    return (quantiles[0] + widening * (quantiles[1:] - quantiles[0])).reshape(shape)
+
+
+@cache
+def _shares(units: int, levels: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The median and each band's ends as shares of the replicates, and each end's widening."""
     from scipy.special import stdtrit
 
-    if units < MIN_UNITS:
-        return np.full((2, *replicates.shape[1:]), np.nan)
-    upper = (1 + level) / 2
-    quantile = np.nanquantile if np.isnan(replicates).any() else np.quantile
-    defined = np.isfinite(replicates).any(axis=0)
-    low, median, high = quantile(np.where(defined, replicates, 0), [1 - upper, 0.5, upper], axis=0)
-    widening = np.sqrt(units / (units - 1)) * stdtrit(units - 1, upper) / NormalDist().inv_cdf(upper)
-    return np.where(defined, median + widening * np.stack([low - median, high - median]), np.nan)
+    ends = [(1 + side * level) / 2 for level in levels for side in (-1, 1)]
+    widening = [
+        np.sqrt(units / (units - 1)) * stdtrit(units - 1, end) / NormalDist().inv_cdf(end) for end in ends
+    ]
+    return np.array([0.5, *ends])[:, None], np.array(widening)[:, None]

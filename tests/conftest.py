@@ -1,10 +1,22 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from filament_tracer.flows import connect
+from slurm_support import running_slurm
+
+CHROMIUM_FLAGS = [
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--enable-unsafe-swiftshader",  # WebGL without a GPU
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,3 +54,31 @@ def command():
         return subprocess.run(line, capture_output=True, text=True, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    with pytest.MonkeyPatch.context() as patch, running_slurm(patch) as home:
+        yield home
+
+
+@pytest.fixture
+def cluster_file(tmp_path):
+    """Writes a Slurm configuration whose folder has a name that a careless job script would break on."""
+
+    def write(cpu=(), **sections):
+        config = {"kind": "slurm", "interface": "lo", "folder": str(tmp_path / "job logs; 100%")}
+        config |= {"cpu": {"jobs": 2, "cores": 1, "walltime": "00:20:00", **dict(cpu)}, **sections}
+        (tmp_path / "cluster.yaml").write_text(yaml.safe_dump(config))
+        return tmp_path / "cluster.yaml"
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    assert program, "the browser tests need Chromium on PATH"
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)

@@ -50,7 +50,7 @@ def test_a_writer_that_dies_during_the_swap_leaves_the_old_store_readable(tmp_pa
     with monkeypatch.context() as patch:
         patch.setattr(
             Path, "rename", lambda old, new: os.rename(old, new) if next(calls) < renames else 1 / 0
-        )  # noqa: PTH104
+        )
         with pytest.raises(ZeroDivisionError):
             write(tmp_path / "s.zarr", 2)
     assert open_store(tmp_path / "s.zarr").a[0] == 1

@@ -13,7 +13,7 @@ def predict(
     *,
     out: Out,
     cluster: Cluster = None,
-    settings: Annotated[PredictSettings, FLAT] = PredictSettings(),  # noqa: B008
+    settings: Annotated[PredictSettings, FLAT] = PredictSettings(),
 ) -> None:
     """Predict the plates from the midplane, and score the models on held-out frames.
 

@@ -17,7 +17,7 @@ def report(
     *,
     out: Annotated[Path | None, Parameter(help=_OUT_HELP)] = None,
     cluster: Cluster = None,
-    settings: Annotated[ReportSettings, FLAT] = ReportSettings(),  # noqa: B008
+    settings: Annotated[ReportSettings, FLAT] = ReportSettings(),
 ) -> None:
     """Draw the report and figures of one or more results folders."""
     from ..console import output, show_summary

@@ -47,11 +47,14 @@ def report(
         (label, run.folder, run.provenance, run.skipped, run.corpus and run.corpus.fingerprint)
         for label, run in runs.items()
     ]
-    key = fingerprint([inputs, settings.model_dump(), PACKAGE_VERSION])
+    key, key_of_export = (
+        fingerprint([inputs, settings.model_dump() | {"export": export}, PACKAGE_VERSION])
+        for export in (settings.export, True)
+    )
     first = next(iter(runs.values())).folder
     target = results_folder(out if out is not None else first if len(runs) == 1 else first / "comparison")
     with exclusive(target / PAGE):
-        if is_current(target, key):
+        if is_current(target, key, key_of_export):  # an export holds all that a plain report would
             note(f"Reusing {target / PAGE}: its results and settings are unchanged.")
             return target / PAGE
         with replacing(target, key) as staging:

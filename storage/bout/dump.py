@@ -27,7 +27,11 @@ class Dump:
         self.is_well = WELL_GROUP in file
         self._prefix = f"{WELL_GROUP}/" if self.is_well else ""
         self.names = list(file[WELL_GROUP]) if self.is_well else file.names
-        clocks = [name for name in ("t_array", "dimensions/time", "t") if name in file]
+        clocks = [
+            name
+            for name in ("t_array", "dimensions/time", "t")
+            if name in file and len(file[name].shape) == 1
+        ]
         if not clocks:
             raise InputError(f"{self.path} is not a BOUT++ dump: it has no t_array. Check the path.")
         self.clock = clocks[0]

@@ -77,6 +77,10 @@ class DataFile:
     def descriptor(self) -> int:
         return self._file.id.get_vfd_handle()
 
+    def is_addressable(self, name: str) -> bool:
+        """Whether the addresses that HDF5 gives for a variable are offsets into `descriptor`."""
+        return self.is_hdf5 and self[name].id.fileno == self._file.id.fileno and not self._file.userblock_size
+
     def attribute(self, key: str, of: str | None = None, default: Any = None) -> Any:
         """An attribute of the file or of one variable, as a Python number or text."""
         owner = self._file if of is None else self[of]

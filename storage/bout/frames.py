@@ -22,7 +22,7 @@ Series: TypeAlias = tuple[str, int]
 BATCH_BYTES = 2**27
 """Variables are read together, in one pass through the file, up to this size."""
 PREFETCH_BYTES = 2**26
-MAX_OPEN_FILES = 32
+MAX_OPEN_FILES = 64
 
 
 @dataclass(frozen=True, eq=False)

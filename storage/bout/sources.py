@@ -37,7 +37,8 @@ class Source:
 
     @property
     def name(self) -> str:
-        return self.path.parent.name if self.path.name in _SQUASHED else self.path.name
+        """Its file's or folder's, passing over the names that BOUT++ gives every run."""
+        return next((part for part in reversed(self.path.parts) if part not in (*_SQUASHED, "data")), "run")
 
     @cached_property
     def stats(self) -> dict[Path, os.stat_result]:

@@ -145,7 +145,7 @@ class TileReader:
     def _frame_offsets(self, variable: Variable) -> np.ndarray | None:
         """Where each frame starts in the file (−1 if nowhere), if frames are stored whole and unfiltered."""
         dataset: Any = self.file[variable.name]
-        if not self.file.is_hdf5 or not variable.axes.endswith("txyz"):
+        if not self.file.is_addressable(variable.name) or not variable.axes.endswith("txyz"):
             return None
         frames, layout = dataset.shape[-4], dataset.id.get_create_plist()
         frame_bytes = int(np.prod(self.tile.shape)) * dataset.dtype.itemsize

@@ -55,10 +55,9 @@ def build(writer: StoreWriter, run: Run, plan: Plan, runner: Runner, stage_dir: 
     metadata = Metadata(about, run.geometry, plan.layout, plan.time, frames, cadence, history.dump())
     _remove_strays(writer.staging, entries)
     write_metadata(writer.staging, metadata, writer.provenance)
-    if writer.existing:
-        if not plan.existing and not plan.replaces:
-            _check_identical(writer.existing, entries, writer.staging)
-        _flush(writer.staging)
+    if writer.existing and not plan.existing and not plan.replaces:
+        _check_identical(writer.existing, entries, writer.staging)
+    _flush(writer.staging)
     writer.commit(entries)
     return metadata
 
@@ -186,7 +185,7 @@ def _check_identical(old: Manifest, entries: Entries, staging: Path) -> None:
 
 
 def _flush(staging: Path) -> None:
-    """Reach the disk before the old corpus goes, so that a power cut leaves one of the two whole."""
+    """Reach the disk before the old corpus or the dumps can go, so that a power cut loses no frame."""
     for path in (*staging.rglob("*"), staging):
         descriptor = os.open(path, os.O_RDONLY)
         try:

@@ -73,7 +73,12 @@ def write_chunk(path: Path, values: np.ndarray, chunk_frames: int) -> tuple[int,
     path.parent.mkdir(parents=True, exist_ok=True)
     # By rename, as the name may be a hard link into the corpus in use, or a block may be running twice.
     temporary = path.with_name(f".tmp-{os.urandom(6).hex()}")
-    temporary.write_bytes(content)
+    with temporary.open("wb") as file:
+        file.write(content)
+        file.flush()
+        if hasattr(os, "posix_fadvise"):
+            # Starts the disk writing now, so that the sync before the commit has little to wait for.
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     temporary.replace(path)
     return len(content), digest(content)
 

@@ -104,7 +104,8 @@ def make_plan(run: Run, settings: IngestSettings, existing: Existing | None, old
             change = f"{record.path} has other values than the corpus at the same times"
         elif not (agrees and any(record.has_grown_from(one) for one in known)):
             # The frame that a restart repeats keeps the version that the earlier segment wrote.
-            plan.stale[overlap & ((plan.dumped[number] > 0) | (plan.stored == 0))] = True
+            repeats = any(one.start < record.start <= one.stop for one in known)
+            plan.stale[overlap & (plan.dumped[number] >= repeats)] = True
         related |= bool(agrees) or _follows(record, known, old)
     if change:
         return _rebuilt(plan, run, known, change)

@@ -93,7 +93,8 @@ def _stored(where: str, array: Any, time: Any, time_axis: int, names: list[str] 
     if array.ndim == 1:
         names = [""]
     channels = names or [str(row) for row in range(array.shape[1 if time_axis == 0 else 0])]
-    return Stored(time[:], channels, read, *(_text(a.attrs.get("units", "")) for a in (array, time)))
+    unit, time_unit = (_text(part.attrs.get("units", "")) for part in (array, time))
+    return Stored(time[:], channels, read, unit, time_unit)
 
 
 class ZarrFile:
@@ -116,7 +117,7 @@ class ZarrFile:
         times = self._root.get(time or f"{group}/{clock}".lstrip("/"))
         if times is None:
             raise InputError(f"{self._path}: {path} has no times. Name them with `time` in the profile.")
-        axis = dimensions.index(clock) if clock in (dimensions or ()) else _time_axis(array, times)
+        axis = dimensions.index(clock) if dimensions and clock in dimensions else _time_axis(array, times)
         names = None
         if dimensions and array.ndim == 2:
             labels = self._root.get(f"{group}/{dimensions[1 - axis]}".lstrip("/"))
@@ -164,7 +165,7 @@ class TableFile:
             return None
         if (clock := table.find(*([time] if time else TIME_COLUMNS))) is None:
             raise InputError(
-                f"{table.origin} has no '{time or 'time'}' column. Add one, or name it with `time` in the profile."
+                f"{table.origin} has no '{time or 'time'}' column. Add one, or set `time` in the profile."
             )
         times, values = self._numbers(clock), self._numbers(heading)
         filled = np.isfinite(values)

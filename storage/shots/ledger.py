@@ -1,4 +1,4 @@
-"""What `label` keeps beside the catalog: the profiles used, the faulty channels, and which shots are current."""
+"""What `label` keeps beside the catalog: profiles, faulty channels, and which shots are current."""
 
 import json
 from collections.abc import Iterable

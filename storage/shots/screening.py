@@ -51,7 +51,8 @@ def _screen_channel(signal: Signal, row: np.ndarray, limits: Screening, plasma: 
         row[:] = np.nan
         return fault
     stuck_ms = limits.stuck_ms if detector else limits.slow_stuck_ms
-    stretches = {"stuck": runs(np.diff(row) == 0, shortest=max(stuck_ms * per_ms, _FEWEST_REPEATS)) + [0, 1]}
+    repeats = runs(np.diff(row) == 0, shortest=max(stuck_ms * per_ms, _FEWEST_REPEATS))
+    stretches = {"stuck": repeats + np.array([0, 1])}
     if detector:
         at_rail = row >= top - limits.saturated_band * (top - bottom)
         stretches["saturated"] = runs(at_rail, shortest=max(limits.saturated_ms * per_ms, _FEWEST_REPEATS))

@@ -41,7 +41,7 @@ class Signal:
     @cached_property
     def observable(self) -> np.ndarray:
         """For each time, whether any channel works."""
-        return np.isfinite(self.values).any(axis=0)
+        return np.asarray(np.isfinite(self.values).any(axis=0))
 
     @cached_property
     def trace(self) -> np.ndarray:
@@ -118,7 +118,7 @@ def _read_array(name: str, path: str, stored: Stored, source: Source, profile: P
         size = min(max(1, int(1.01e-3 / (source.max_rate_khz * step))), len(time) // 2)
     if len(rows) * (len(time) // size) > MAX_VALUES:
         raise InputError(
-            f"{path} holds over {MAX_VALUES:,} values. Set `rows` or `max_rate_khz` for {name} in the profile."
+            f"{path} holds over {MAX_VALUES:,} values. Set its `rows` or `max_rate_khz` in the profile."
         )
     wanted, place = np.unique(rows, return_inverse=True)
     length = max(1, _BLOCK_VALUES // (len(rows) * size)) * size

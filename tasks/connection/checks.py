@@ -82,7 +82,7 @@ def _transient(store: "xr.Dataset") -> str | None:
     cut = sum(map(len, np.array_split(store.time.values, BATCHES)[:unsettled]))
     return (
         f"The run is still in its start-up transient: {name} starts at {ratio:.3g} times its later value. "
-        f"Cut it with --frames {store.first_frame + cut}: or --time-range {store.time.values[cut] * 1e6:.0f}:"
+        f"Either --frames {store.first_frame + cut}: or --time-range {store.time.values[cut] * 1e6:.0f}: cuts it."
     )
 
 

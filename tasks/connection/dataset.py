@@ -58,9 +58,8 @@ def _entries(plane: Results) -> list[tuple[str, tuple[int, ...], Any]]:
 def _add_ridges(study: Study, field: str, plate: int, results: dict[tuple[str, int], Results]) -> None:
     plan, leg = study.plan, study.plan.leg(plate)
     distance = np.abs(plan.distance[plan.middle_row, leg])
-    for band, decorrelation in enumerate(study.surveys[field].decorrelation):
+    for band, units in enumerate(study.tiling.lag_units(study.surveys[field].decorrelation)):
         planes = [results[field, y]["band"][band] for y in leg]
-        units = study.tiling.units(decorrelation)
         planes[-1] |= fit_ridge(planes, distance, units, study.transit(plate), study.corpus.cadence)
 
 
@@ -144,7 +143,12 @@ def _geometry(study: Study) -> dict[str, Any]:
         "blocks": (
             "field band",
             np.vectorize(study.tiling.units)(times),
-            "time blocks in the bootstrap, 0 where the record is too short",
+            "time blocks in the bootstrap at zero lag, 0 where the record is too short",
+        ),
+        "lag_blocks": (
+            "field band",
+            [study.tiling.lag_units(own) for own in times],
+            "time blocks in the nulls, and in the bootstrap of peaks and lags",
         ),
     }
     return {

@@ -7,7 +7,7 @@ from ..arrays import Array, array_namespace
 
 def fast_length(least: int) -> int:
     """The shortest FFT length of at least `least` that has only small prime factors."""
-    return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 7, 9, 15, 21, 25, 45))
+    return min(odd << (-(-least // odd) - 1).bit_length() for odd in (1, 3, 5, 7, 9, 15, 21, 25, 27, 45))
 
 
 def transform(series: Array, length: int) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import to_host
 from .fluctuations import Baseline
 from .nulls import threshold
-from .peaks import Resampling, Strength, judge, lag_bands, surfaces, total, zero_lag_null
+from .peaks import Strength, judge, pooled, surfaces
 from .records import Record
+from .resampling import Resampling
 from .rows import SameInstant, corrections, shift_check
 from .spectra import Lagged, normalised
 from .sweep import VIEWS, Job, PlaneSums, sweep
@@ -21,11 +22,16 @@ ODD_FIELDS = ("Vi", "NVi")
 MAPS = ("aligned", "wide", "unaligned", "n=0")
 WIDE = 4
 MOVIE_FRAMES = 16
-PLANE_SHIFTS, PLATE_SHIFTS = 39, 199
+PLANE_SHIFTS, PLATE_SHIFTS = 19, 199
+"""Draws for the null of a peak. Nineteen make an exact 5 % test; verdicts need 1 % at the plates."""
 
 
 def measure(job: Job) -> dict[int, Results]:
-    return {sums.y: _plane(job, sums) for sums in sweep(job)}
+    results, resamplings = {}, None
+    for sums in sweep(job):
+        resamplings = resamplings or _resamplings(job, sums)
+        results[sums.y] = _plane(job, sums, *resamplings)
+    return results
 
 
 def measure_curves(job: Job) -> dict[int, np.ndarray]:
@@ -33,19 +39,30 @@ def measure_curves(job: Job) -> dict[int, np.ndarray]:
     return {sums.y: surfaces(sums.pattern.lagged(0), sums.pattern.bands)[0] for sums in sweep(job)}
 
 
-def _plane(job: Job, sums: PlaneSums) -> Results:
-    plan, tiling, y = job.plan, job.tiling, sums.y
-    resamplings = [
-        Resampling(tiling.blocks, tiling.units(time), time, tiling.count, plan.seed)
-        for time in job.survey.decorrelation
-    ]
+def _resamplings(job: Job, sums: PlaneSums) -> tuple[list[Resampling], list[Resampling]]:
+    """Each band's draws for the lagged sums, and for those at zero lag, whose blocks may be finer."""
+    tiling, times, seed = job.tiling, job.survey.decorrelation, job.plan.seed
+    pairs = [sums.pattern.pairs] * (len(times) - 1) + [sums.mean.pairs]
+    lagged = zip(pairs, tiling.lag_units(times), times, strict=True)
+    return (
+        [Resampling(own, tiling.lags, units, time, seed) for own, units, time in lagged],
+        [Resampling(pairs[-1], tiling.lags, tiling.units(time), time, seed) for time in times],
+    )
+
+
+def _plane(job: Job, sums: PlaneSums, resamplings: list[Resampling], instant: list[Resampling]) -> Results:
+    plan, y = job.plan, sums.y
     on_plate = y in plan.plates.values()
     shifts = PLATE_SHIFTS if on_plate else PLANE_SHIFTS
     strength: Strength = "envelope" if job.reference.field in ODD_FIELDS else "positive"
     aligned, bands = sums.pattern.lagged(0), sums.pattern.bands
     by_band = judge(aligned, bands, resamplings[:-1], "envelope", shifts)
-    by_band += judge(sums.mean.lagged(0), sums.mean.bands, resamplings[-1:], strength, shifts)
+    by_band += judge(sums.mean.lagged(0), sums.mean.bands, resamplings[-1:], strength, shifts, steady=True)
     plane = SameInstant(sums.cross, sums.powers, plan.geometry.nz)
+    by_view = plane.of(rows=plan.rows).pooled(sums.views, plan.band_modes)
+    intervals = [own.correlation_bands(band) for own, band in zip(instant, by_view, strict=True)]
+    for result, bands_by_view in zip(by_band, intervals, strict=True):
+        result["zero_lag_interval"] = bands_by_view[0]
     results = {
         "band": by_band,
         "correlation": by_band[0]["band_correlation"],
@@ -56,9 +73,11 @@ def _plane(job: Job, sums: PlaneSums) -> Results:
     if y in plan.panels:
         results |= _panel(job, sums, results["time_mean"])
     if on_plate:
-        results |= _plate(job, sums, aligned, resamplings[0])
+        results |= _plate(job, sums, aligned, by_band[0], resamplings[0])
         cells = plan.shift[plan.rows, y] / plan.geometry.dz
-        results |= corrections(plane.of(rows=plan.rows), cells, plan.band_modes, resamplings)
+        results |= corrections(plane.of(rows=plan.rows), cells, plan.band_modes, instant)
+        for control, interval in zip(results["control"], intervals[0], strict=False):
+            control["zero_lag_interval"] = interval
     return results
 
 
@@ -75,15 +94,15 @@ def _rows(job: Job, plane: SameInstant, y: int) -> Results:
     by_mode = power[:, plan.rows].sum(axis=1)
     variance = by_mode[1:].sum() or np.nan
     cross = (whole.cross[0] * whole.phase(cells))[:, plan.rows].sum(axis=1)
-    pooled, cells = plane.of(rows=plan.rows), cells[plan.rows]
+    own, cells = plane.of(rows=plan.rows), cells[plan.rows]
     return {
         "row_correlation": maps,
         "row_rms": job.survey.scale * np.sqrt([power[1:].sum(axis=0), power[0]]),
         "mode_coherence": normalised(np.abs(cross), *aligned[1:, :, plan.rows].sum(axis=-1)),
         "mode_variance_share": by_mode / variance,
         "variance_share": plan.band_modes @ by_mode / variance,
-        "convergence": normalised(*pooled.sums(cells)[:, :, 1:].sum(axis=(2, 3)).cumsum(axis=1)),
-        **shift_check(pooled, cells),
+        "convergence": normalised(*own.sums(cells)[:, :, 1:].sum(axis=(2, 3)).cumsum(axis=1)),
+        **shift_check(own, cells),
     }
 
 
@@ -104,22 +123,25 @@ def _panel(job: Job, sums: PlaneSums, time_mean: np.ndarray) -> Results:
     }
 
 
-def _plate(job: Job, sums: PlaneSums, aligned: Lagged, resampling: Resampling) -> Results:
-    nz, lags, everything = job.plan.geometry.nz, job.tiling.lags, sums.pattern.bands[:1]
-    others = [sums.pattern.lagged(view) for view in range(1, len(VIEWS))]
+def _plate(job: Job, sums: PlaneSums, aligned: Lagged, headline: Results, resampling: Resampling) -> Results:
+    nz, everything = job.plan.geometry.nz, sums.pattern.bands[:1]
+    others = [sums.pattern.lagged(view) for view in range(1, sums.pattern.views.used.shape[1])]
+    controls = [judge(view, everything, [resampling], "envelope", PLANE_SHIFTS)[0] for view in others]
     turns = np.exp(2j * np.pi * np.arange(1, nz // 2 + 1)[:, None] * (np.arange(nz) - nz // 2) / nz)
     results: Results = {
-        "control": [
-            judge(view, everything, [resampling], "envelope", PLATE_SHIFTS)[0] for view in (aligned, *others)
-        ],
+        # With every row inside the wall, that control is the headline itself.
+        "control": [headline, *controls, headline][: len(VIEWS)],
         "shift_map": [
-            normalised((to_host(total(view)) @ turns).real, *view.powers[:, 0].sum(axis=1)[..., None])
+            normalised((to_host(view.total) @ turns).real, *view.powers[:, 0].sum(axis=1)[..., None])
             for view in (aligned, others[0])
         ],
     }
     if resampling.units:
-        null = np.abs(zero_lag_null(to_host(aligned.cross), aligned.pairs, lags, resampling))
+        null = np.abs(resampling.zero_lag_null(to_host(aligned.cross), aligned.exposure[..., :1]))
         squares = sums.powers[:, :, 1:, job.plan.rows].sum(axis=(1, 3))
         results["mode_coherence_null"] = np.r_[np.nan, normalised(threshold(null), *squares)]
-        results["correlation_interval"] = lag_bands(aligned, resampling)
+        cross = pooled(aligned.cross, everything, "positive")[..., : 2 * resampling.lags + 1]
+        results["correlation_interval"] = resampling.correlation_bands(
+            np.vstack([cross, aligned.powers[:, 0]])
+        )
     return results

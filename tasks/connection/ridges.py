@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..bootstrap import interval
+from ..bootstrap import intervals
 from .nulls import LEVEL
 
 SIMULTANEOUS, PROPAGATING, NOT_CONNECTED = "simultaneous", "propagating", "not connected"
@@ -53,7 +53,7 @@ def fit_ridge(
     ridge = [plane for plane in planes if "best_lag" in plane]
     delay = float(weights @ [plane["best_lag"] for plane in ridge])
     replicates = weights @ np.array([plane["lag_replicates"] for plane in ridge])
-    bands = np.stack([interval(replicates, units, level) for level in (0.68, 1 - LEVEL)])
+    bands = intervals(replicates, units)
     result = reach | {"delay": delay * cadence, "delay_interval": bands * cadence}
 
     kind = _kind(delay, replicates, units, transit)
@@ -65,17 +65,17 @@ def fit_ridge(
         speeds = {"speed": per_frame / delay, "speed_interval": per_frame / bands[:, ::-1]}
         return result | speeds | _verdict(kind, f"the lag grows with distance, {way}")
     if kind == SIMULTANEOUS:
-        bound = per_frame / max(np.abs(bands[1]).max(), RESOLUTION)
+        bound = per_frame / max(np.abs([bands[1], plate["best_lag_interval"][1]]).max(), RESOLUTION)
         return result | {"speed_lower_bound": bound} | _verdict(kind, "no delay is resolved")
     return result | _verdict(UNDECIDED, "the lag is too uncertain to tell a delay from none")
 
 
 def _kind(delay: float, replicates: np.ndarray, units: int, transit: float) -> str:
-    low, high = interval(replicates, units, 1 - FIRM)
+    (low, high), usual = intervals(replicates, units, (1 - FIRM, 1 - LEVEL))
     if abs(delay) >= RESOLUTION and (low > RESOLUTION / 2 or high < -RESOLUTION / 2):
         return PROPAGATING
     # No delay is shown. That means something only if sound would have shown one.
-    low, high = interval(replicates, units, 1 - LEVEL)
+    low, high = usual
     tolerance = max(transit / 4, RESOLUTION) if math.isfinite(transit) else 3 * RESOLUTION
     if low < RESOLUTION and high > -RESOLUTION and max(-low, high) <= tolerance:
         return SIMULTANEOUS

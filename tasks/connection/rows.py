@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .alignment import field_line_phase
-from .peaks import Resampling, resampled
-from .spectra import normalised
+from .resampling import Resampling
+from .spectra import Views, normalised
 
 STEPS_PER_CELL = 10
 CORRECTIONS = ("cell_map", "exact_map", "cell_residual", "subcell_residual")
@@ -41,6 +41,13 @@ class SameInstant:
         phase = self.phase(cells)
         return np.stack([(self.cross * phase).real, self.powers[0], self.powers[1] * np.abs(phase) ** 2])
 
+    def pooled(self, views: Views, bands: np.ndarray) -> np.ndarray:
+        """The same sums over each band (band, k) under each view, as (band, 3, block, view)."""
+        weights = views.used * views.phase
+        parts = zip((self.cross, *self.powers), (weights, views.used, np.abs(weights) ** 2), strict=True)
+        by_mode = np.stack([(sums.swapaxes(0, 1) @ weight.mT).real for sums, weight in parts], axis=1)
+        return np.tensordot(bands, by_mode, axes=1)
+
     def scan(self, cells: np.ndarray | None = None) -> np.ndarray:
         """Each row's n > 0 correlation against a further shift, in tenths of a cell round the wedge."""
         cross = self.cross.sum(axis=0) * (1 if cells is None else self.phase(cells))
@@ -54,10 +61,10 @@ class SameInstant:
         return _argmax(self.scan(), self.nz, self.nz / 2, 1)
 
     def residual(self, cells: np.ndarray, whole_cells: bool = False) -> np.ndarray:
-        """The further shift, of a few cells at most, that each row prefers together with its neighbours."""
+        """The further shift, of a quarter of the wedge at most, that each row prefers together with its neighbours."""
         profile = np.pad(np.nan_to_num(self.scan(cells)), ((1, 1), (0, 0)))
         smooth = profile[:-2] + 2 * profile[1:-1] + profile[2:]
-        return _argmax(smooth, self.nz, max(self.nz // 8, 3), STEPS_PER_CELL if whole_cells else 1)
+        return _argmax(smooth, self.nz, max(self.nz / 4, 1), STEPS_PER_CELL if whole_cells else 1)
 
     def correlation(self, cells: np.ndarray) -> float:
         """Of n > 0, pooled over rows and blocks."""
@@ -98,12 +105,9 @@ def corrections(
     scores = normalised(*sums.sum(axis=2).swapaxes(0, 1))
     gains = np.full((*scores.shape, 2, 2), np.nan)
     for band, whole in enumerate(resamplings):
-        half = Resampling(
-            whole.blocks // 2, whole.units // 2, whole.decorrelation, whole.frames // 2, whole.seed
-        )
-        if whole.units and whole.units % 2 == 0:
-            draws = normalised(*(resampled(part, half.weights) for part in sums[band]))
-            gains[band] = half.bands(half.widened(scores[band] - scores[band, 0], draws - draws[:, :1]))
+        if (half := whole.second_half).units:
+            draws = normalised(*half.weights @ sums[band])
+            gains[band] = half.bands(scores[band] - scores[band, 0], draws - draws[:, :1])
     defined = first.powers[:, 0, 1:].sum(axis=1).all(axis=0)
     return {
         "residual_shift": np.where(defined, residual, np.nan),

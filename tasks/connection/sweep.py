@@ -16,8 +16,9 @@ from .survey import Survey
 from .tiling import Stretch, Tiling
 
 VIEWS = ("aligned", "unaligned", "wrong_sign", "low_pass", "inside_wall")
-"""Every plane gets the first two; the plates get all."""
+"""Every plane gets the first two; the plates get the rest, and the last if it differs from the first."""
 LOW_PASS = 3
+ROUNDING = 1e-6
 CACHE_BYTES = 2**21
 COPIES = 5
 """The arrays of a stretch that are alive at once, in units of its raw planes."""
@@ -36,16 +37,14 @@ class Job:
 
     @property
     def circles(self) -> tuple[int, int]:
-        """The FFT lengths for n > 0 and for n = 0, whose memory is often far longer."""
-        times = self.survey.decorrelation
-        return self.tiling.circle(times[:-1]), self.tiling.circle(times[-1:])
+        return self.tiling.circles(self.survey.decorrelation)
 
     def stretches(self, budget: int) -> list[Stretch]:
         frame_bytes = 4 * self.plan.geometry.nx * self.plan.geometry.nz
         most = budget // (COPIES * frame_bytes)
-        whole = self.tiling.stretches(max(self.circles), most)
+        whole = self.tiling.stretches(self.circles, most)
         # Between stretches every plane's sums stay in memory, so the stretches make room for them.
-        return whole if len(whole) == 1 else self.tiling.stretches(max(self.circles), most // 2)
+        return whole if len(whole) == 1 else self.tiling.stretches(self.circles, most // 2)
 
 
 class PlaneSums:
@@ -57,11 +56,12 @@ class PlaneSums:
         plan, tiling = job.plan, job.tiling
         views, bands, by_row = _views(plan, y), plan.band_modes, y in plan.panels
         self.y = y
-        self.pattern, self.mean = (
-            CrossSpectrum(
-                Views(views.used[k], views.phase[k]), bands[band, k], tiling.blocks, tiling.lags, by_row
-            )
-            for band, k in ((slice(-1), slice(1, None)), (slice(-1, None), slice(1)))
+        self.views = views
+        self.pattern = CrossSpectrum(
+            Views(views.used[1:], views.phase[1:]), bands[:-1, 1:], tiling.pattern_blocks, tiling.lags, by_row
+        )
+        self.mean = CrossSpectrum(
+            Views(views.used[:1, :1], views.phase[:1, :1]), bands[-1:, :1], tiling.blocks, tiling.lags, by_row
         )
         shape = (tiling.blocks, bands.shape[1], plan.geometry.nx)
         self.cross = np.zeros(shape, complex)
@@ -69,6 +69,14 @@ class PlaneSums:
         self.powers = np.zeros((2, *shape))
         self.history: list[np.ndarray] = []
         """Pieces of (n = 0 mode summed over rows, n > 0 power) for each frame."""
+
+    def drop_rounding(self, rows: slice) -> None:
+        """An empty part holds only rounding from the other, which would correlate as the other does."""
+        for part, modes in ((self.pattern, slice(1, None)), (self.mean, slice(1))):
+            for power in self.powers:
+                if power[:, modes, rows].sum() < ROUNDING**2 * power[..., rows].sum():
+                    power[:, modes] = 0
+                    part.silence()
 
 
 def sweep(job: Job) -> Iterator[PlaneSums]:
@@ -82,19 +90,23 @@ def sweep(job: Job) -> Iterator[PlaneSums]:
         tiles = stretch.tiles
         source, present, _ = next(stream)
         source = array_namespace(source).asarray(source, copy=True)
-        pattern = Reference(source[1:, plan.rows, :], present, tiles, job.circles[0])
-        mean = Reference(source[:1, plan.rows, :], present, tiles, job.circles[1])
-        source_power = same_instant(source, source, tiles, blocks).real
+        pattern = Reference(
+            source[1:, plan.rows, :], present, stretch.pattern_tiles, job.circles[0], job.tiling.lags
+        )
+        mean = Reference(source[:1, plan.rows, :], present, tiles, job.circles[1], job.tiling.lags)
+        source_power = same_instant(source, source, tiles, blocks, batch)[1].real
         for record in job.planes:
             sums = unfinished.pop(record.y, None) or PlaneSums(job, record.y)
             modes, present, sums.baseline = next(stream)
             power = sums.pattern.add(pattern, modes[1:, plan.rows, :], present, batch)
             sums.mean.add(mean, modes[:1, plan.rows, :], present, batch)
-            sums.cross += same_instant(source, modes, tiles, blocks)
-            sums.powers += source_power, same_instant(modes, modes, tiles, blocks).real
+            cross, own_power = same_instant(source, modes, tiles, blocks, batch)
+            sums.cross += cross
+            sums.powers += source_power, own_power.real
             own = tiles[0].start + np.flatnonzero(present[tiles[0].start : tiles[-1].stop])
             sums.history.append(np.stack([to_host(modes[0, plan.rows, :]).real.sum(axis=0), power])[:, own])
             if stretch is stretches[-1]:
+                sums.drop_rounding(plan.rows)
                 yield sums
             else:
                 unfinished[record.y] = sums
@@ -134,12 +146,10 @@ def _views(plan: Plan, y: int) -> Views:
     phase = field_line_phase(plan.shift[plan.rows, y], geometry.nz, geometry.dz, plan.whole_cells).T
     ones = np.ones(phase.shape)
     low = (np.arange(len(phase)) <= LOW_PASS)[:, None]
-    views = [
-        (ones, phase),
-        (ones, ones),
-        (ones, phase.conj()),
-        (ones * low, phase),
-        (ones * plan.inside_wall(y), phase),
-    ]
-    used, phases = zip(*(views if y in plan.plates.values() else views[:2]), strict=True)
+    views = [(ones, phase), (ones, ones)]
+    if y in plan.plates.values():
+        views += [(ones, phase.conj()), (ones * low, phase)]
+        if not (inside := plan.inside_wall(y)).all():
+            views.append((ones * inside, phase))
+    used, phases = zip(*views, strict=True)
     return Views(np.stack(used, axis=1), np.stack(phases, axis=1))

@@ -79,7 +79,7 @@ def grade(
 
 
 def _numbers(estimates: dict[str, Estimate]) -> dict[str, float]:
-    numbers = {}
+    numbers: dict[str, float] = {}
     for score in SCORES:
         estimate = estimates.get(score)
         values = (estimate.value, *estimate.interval()) if estimate else (np.nan,) * 3

@@ -1,5 +1,6 @@
 """Scores and search results, cut down for a terminal."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -39,10 +40,10 @@ def score_tables(scores: pd.DataFrame) -> Iterator[Table]:
 
 
 def _with_interval(row: dict[str, Any], score: str) -> str | None:
-    value, low, high = row[score], row.get(f"{score}_low"), row.get(f"{score}_high")
-    if pd.isna(value):
+    value, low, high = (row.get(score + end, math.nan) for end in ("", "_low", "_high"))
+    if math.isnan(value):
         return None
-    return f"{value:.3f}" + ("" if pd.isna(low) else f" [{low:.2f}, {high:.2f}]")
+    return f"{value:.3f}" + ("" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]")
 
 
 def search_table(query: str, hits: pd.DataFrame, limit: int) -> Table:

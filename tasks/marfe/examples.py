@@ -16,6 +16,11 @@ class Examples:
     future_areas: np.ndarray
     """The three areas one horizon later; NaN where not observable."""
 
+    @property
+    def quiet(self) -> np.ndarray:
+        """The cycles with no MARFE and none to come, in which an alarm is plainly false."""
+        return (self.target == 0) & ~self.inputs[:, INPUT_AREAS].any(1)
+
     @classmethod
     def of(cls, observations: np.ndarray, cleaner: Cleaner, horizon_ms: float, rise: float) -> Self:
         inputs, horizon = cleaner.inputs(observations), cleaner.cycles(horizon_ms)

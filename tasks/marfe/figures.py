@@ -44,7 +44,7 @@ def image_steps(frames: Sequence[tuple[str, np.ndarray]], camera: MarfeProfile) 
     rows = []
     for title, frame in frames:
         features, light = analyser.measure(frame), grey(analyser.fitted(frame)) / analyser.full_scale(frame)
-        bright, opened = np.zeros((2, *light.shape))
+        bright, opened = np.zeros_like(light), np.zeros_like(light)
         bright[analyser.box], opened[analyser.box] = features.bright, features.opened
         areas = " / ".join(f"{area:.0%}" for area in features.areas)
         rows.append(
@@ -81,16 +81,12 @@ def prior_figure(observations: np.ndarray, cleaner: Cleaner) -> Figure:
 
 
 def replay_figure(readings: "pd.DataFrame", threshold: float, cycle_ms: float, title: str) -> Figure:
-    time = readings["time_ms"].to_numpy()
-    shading = [
-        Span(
-            [(time[a], time[b - 1] + cycle_ms) for a, b in runs(readings["alarm"].to_numpy() == state)],
-            state,
-            colour,
-        )
-        for state, colour in (("not observable", "grey"), ("alarm", 3))
-        if (readings["alarm"] == state).any()
-    ]
+    time, states = readings["time_ms"].to_numpy(), readings["alarm"].to_numpy()
+
+    def stretches(state: str) -> list[tuple[float, float]]:
+        return [(time[start], time[stop - 1] + cycle_ms) for start, stop in runs(states == state).tolist()]
+
+    shading = [Span(stretches("not observable"), "not observable"), Span(stretches("alarm"), "alarm", 3)]
 
     def panel(column: str, label: str, *extra: Line | Rule) -> Panel:
         line = Line(time, readings[column].to_numpy(), colour=0)

@@ -118,7 +118,7 @@ class FrameAnalyser:
             )
         if frame.dtype == np.uint8 and (self.camera.full_scale or 0) > 255:
             raise InputError(
-                f"The frames are 8-bit (as any video is, once decoded), but full_scale is {self.camera.full_scale:g}. "
+                f"The frames are 8-bit, as decoded video is, but full_scale is {self.camera.full_scale:g}. "
                 "Remove it from the profile, or give the frames at their full depth."
             )
         return self.camera.full_scale or 255
@@ -144,7 +144,7 @@ class FrameAnalyser:
         scale = self.full_scale(frame)
         inside = grey(frame[self.box])
         sparse = grey(self._thinned(frame))
-        bright = cv2.compare(inside, np.array([self.camera.threshold * scale]), cv2.CMP_GE) & self._mask
+        bright = self._mask & cv2.compare(inside, np.array([self.camera.threshold * scale]), cv2.CMP_GE)
         opened = cv2.morphologyEx(
             bright, cv2.MORPH_OPEN, self._element, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
         )

@@ -85,7 +85,7 @@ def catalog_labels(observations: np.ndarray, cleaner: Cleaner) -> Iterator[Label
     kinds += [(State.ABSENT, observed & ~present & ~uncertain, "")]
     kinds += [(State.NOT_OBSERVABLE, status == reason, reason.text) for reason in Status if reason]
     edges = 1e3 * observations[:, TIME]
-    edges = np.append(edges, edges[-1] + cleaner.camera.cycle_ms).round(6)
+    edges = np.append(edges, edges[-1] + cleaner.camera.cycle_ms).round(6).tolist()
     for state, mask, reason in kinds:
         for start, stop in runs(mask):
             confidence = float(posterior[start:stop].mean()) if state == State.PRESENT else None

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -80,7 +81,7 @@ def initial_state() -> Tensor:
 
 def export_step(network: Forecaster) -> bytes:
     """`forward` for one cycle, as an ONNX graph."""
-    names = {"input_names": ["inputs", "state"], "output_names": ["risk", "next_state"]}
+    names: dict[str, Any] = {"input_names": ["inputs", "state"], "output_names": ["risk", "next_state"]}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -35,14 +35,16 @@ def read_truth(path: Path, shots: Shots) -> dict[int, np.ndarray]:
     numbers, times = table.numbers(shot_column), seconds_column(table)
     areas = table.numbers(area_column) / (100 if table.unit(area_column) == "%" else 1)
     if len(wrong := np.flatnonzero(~np.isfinite(numbers + times) | (areas < 0) | (areas > 1))):
-        raise InputError(f"{table.where(wrong[0])} needs a shot, a time and an area from 0 to 1. Correct it.")
+        raise InputError(
+            f"{table.where(wrong.item(0))} needs a shot, a time and an area from 0 to 1. Correct it."
+        )
     order = np.lexsort((times, numbers))
     clash = (
         (np.diff(numbers[order]) == 0) & (np.diff(times[order]) == 0) & (np.abs(np.diff(areas[order])) > 0)
     )
     if clash.any():
         raise InputError(
-            f"{table.where(order[clash.argmax() + 1])} gives a second area for one time. Keep one."
+            f"{table.where(order.item(clash.argmax() + 1))} gives a second area for one time. Keep one."
         )
     truth, ordered = {}, numbers[order]
     for shot, observations in shots.items():

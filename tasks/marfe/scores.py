@@ -110,7 +110,7 @@ class Scorer:
         cycles = np.flatnonzero(np.isfinite(score))
         raised = alarms(score[cycles], threshold)
         if not present.any():
-            return [0, 0, 0, len(runs(raised & assessed[cycles])), assessed[cycles].any()]
+            return [0, 0, 0, len(runs(raised & assessed[cycles])), int(assessed[cycles].any())]
         lead = present.argmax() - cycles[raised]
         warning = lead[lead <= WARNING_HORIZONS * self.cleaner.cycles(self.horizon_ms)].max(initial=0)
         return [warning * self.cleaner.camera.cycle_ms, warning > 0, 1, 0, 0]

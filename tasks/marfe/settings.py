@@ -53,7 +53,7 @@ class TrainSettings(Settings):
     """The growth of the bright fraction, within the horizon, that counts as worsening."""
 
     false_alarm_rate: Annotated[float, Field(gt=0, lt=1)] = 0.01
-    """The share of the validation shots' non-worsening cycles that may lie above the alarm threshold."""
+    """The share of the validation shots' quiet cycles that may lie above the alarm threshold."""
 
     steps: Annotated[int, Field(ge=1)] = 400
     """Optimiser steps for each network, rounded up to whole epochs."""

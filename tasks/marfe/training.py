@@ -80,11 +80,8 @@ def fit_forecaster(
         network = Forecaster(**structure)
     _prepare(network, training, refinement)
     windows = _Windows.cut(training)
-    positive_share = windows.targets.nanmean()
-    balance = (1 - positive_share) / positive_share
-
-    def cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(logits, targets, pos_weight=balance)
+    # Unweighted: class weights push every cycle with a MARFE toward 1, whether or not it still grows.
+    cross_entropy = functional.binary_cross_entropy_with_logits
 
     def loss(_: Any, batch: np.ndarray, random: np.random.Generator) -> Tensor:
         inputs, targets = windows.inputs[batch], windows.targets[batch]

@@ -13,10 +13,10 @@ FIGURES = "figures"
 _RECORD = ".report.json"
 
 
-def is_current(folder: Path, key: str) -> bool:
-    """Whether the report in place was made from `key`, and every file of it is as it was written."""
+def is_current(folder: Path, *keys: str) -> bool:
+    """Whether the report in place was made from one of `keys`, and every file of it is as it was written."""
     made_from, files = _read_record(folder)
-    return made_from == key and all(
+    return made_from in keys and all(
         (folder / name).is_file() and digest((folder / name).read_bytes()) == checksum
         for name, checksum in files.items()
     )

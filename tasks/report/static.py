@@ -62,7 +62,7 @@ def draw(figure: Figure, *paths: Path, source: str = "", truetype: bool = True) 
     with house_style(truetype):
         drawing = Drawing(figure, source)
         for path in sorted(map(Path, paths), key=lambda path: path.suffix == ".gif"):
-            drawing.write_movie(path) if path.suffix == ".gif" else save(drawing.sheet, path)
+            drawing.write_movie(path) if path.suffix == ".gif" else _save(drawing.sheet, path)
 
 
 @contextmanager
@@ -80,18 +80,20 @@ def house_style(truetype: bool = False) -> Iterator[None]:
                 gc.enable()
 
 
-def save(sheet: matplotlib.figure.Figure, path: Path) -> None:
-    """Equal figures give equal bytes."""
-    if path.suffix == ".pdf":
-        sheet.savefig(path, dpi=DPI, metadata={"CreationDate": None})
-    elif path.suffix == ".png":
-        pixels = io.BytesIO()
-        sheet.savefig(pixels, format="rgba", dpi=DPI)
-        width, height = (int(inches * DPI) for inches in sheet.get_size_inches())
-        picture = PIL.Image.frombytes("RGB", (width, height), pixels.getvalue(), "raw", "RGBX")
-        picture.save(path, compress_level=2, dpi=(DPI, DPI))  # leaving out alpha saves a third of the time
+def _save(sheet: matplotlib.figure.Figure, path: Path) -> None:
+    """Equal figures give equal PNG and PDF files."""
+    if path.suffix == ".png":
+        rendered(sheet).save(path, compress_level=2, dpi=(DPI, DPI))
     else:
-        sheet.savefig(path, dpi=DPI)
+        sheet.savefig(path, dpi=DPI, metadata={"CreationDate": None} if path.suffix == ".pdf" else None)
+
+
+def rendered(sheet: matplotlib.figure.Figure) -> PIL.Image.Image:
+    """Without the alpha channel, which would add a third to the time of saving."""
+    pixels = io.BytesIO()
+    sheet.savefig(pixels, format="rgba", dpi=DPI)
+    width, height = (round(inches * DPI) for inches in sheet.get_size_inches())
+    return PIL.Image.frombytes("RGB", (width, height), pixels.getvalue(), "raw", "RGBX")
 
 
 class Sheet(matplotlib.figure.Figure):

@@ -157,7 +157,10 @@ def save(page, outcome="Saved"):
 def retype(page, row, name, value):
     field = page.locator("#rows tr").nth(row).locator(f"[name={name}]")
     field.fill(value)
-    field.blur()
+    stale = field.element_handle()
+    field.press("Tab")
+    stale.wait_for_element_state("hidden")
+    assert page.evaluate("document.activeElement.name") == "end"
 
 
 @pytest.mark.browser

@@ -200,12 +200,12 @@ def test_a_sawtooth_train_does_not_reach_across_a_gap(tmp_path):
     assert states_at(labels, 1e3 * np.array([crashes[2], np.mean(gap), crashes[5]])).tolist() == [1, 3, 1]
 
 
-@pytest.mark.parametrize("hertz", [100, 300, 700])
+@pytest.mark.parametrize("hertz", [100, 300, 700, 1000])
 def test_rapid_elms_in_a_mast_table(tmp_path, hertz):
     time = clock(5e4, end=0.55)
     on, h_mode = plasma(2 * time), time > 0.2
     elms = np.exp(-(time % (1 / hertz)) / 2e-4) * during(time, 0.25, 0.4)
-    light = on * (1 - 0.5 * h_mode + 0.6 * elms) + 0.01 * noise(len(time))
+    light = on * (1 - 0.5 * h_mode + elms) + 0.01 * noise(len(time))
     density = 1e20 * (on * np.interp(time, (0.2, 0.25), (1, 1.4)) + 1e-3 * noise(len(time), seed=1))
     pd.DataFrame({"time": time, "ip": 6e5 * on, "dalpha": light, "n_e_line": density}).to_parquet(
         tmp_path / "1.parquet"

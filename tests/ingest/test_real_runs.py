@@ -9,6 +9,8 @@ from filament_tracer import flows
 from filament_tracer.storage.corpus.settings import FIELD_NAMES
 from ingest_support import mentions, whole
 
+pytestmark = pytest.mark.system
+
 
 def collected(run, name):
     from boutdata import collect
@@ -28,7 +30,6 @@ def test_rank_files_equal_collect(ingest, real_data, name):
     assert not corpus.synthetic and not corpus.notes
 
 
-@pytest.mark.system
 def test_squashed_runs_equal_their_independent_readers(ingest, real_data):
     run = real_data / "hermes/filaments"
     corpus = ingest(run)

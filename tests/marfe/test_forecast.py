@@ -97,7 +97,7 @@ def test_test_shots_are_unseen_and_the_threshold_comes_from_validation_shots(tra
     shots, risk = batch
     validation = labels["shot"][labels["split"] == "val"].values
     quiet = np.concatenate(
-        [risk[s][Examples.of(shots[s], model.cleaner, 40, 0.02).target == 0] for s in validation]
+        [risk[s][Examples.of(shots[s], model.cleaner, 40, 0.02).quiet] for s in validation]
     )
     assert (quiet > model.fit["thresholds"]["forecast"]).sum() == len(quiet) // 100
 

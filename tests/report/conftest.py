@@ -5,15 +5,6 @@ from filament_tracer import flows
 from filament_tracer.storage.synthetic import SyntheticRun, write_run
 from filament_tracer.tasks.report import static
 
-CHROMIUM_FLAGS = [
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--enable-unsafe-swiftshader",  # WebGL without a GPU
-]
-
 
 @pytest.fixture(scope="session")
 def analysed(tmp_path_factory, workers):
@@ -50,15 +41,6 @@ def blank_figures():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(static, "draw", draw)
         yield
-
-
-@pytest.fixture(scope="session")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    assert program, "the browser tests need Chromium on PATH"
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from filament_tracer import flows
@@ -80,6 +81,18 @@ def test_several_runs_are_compared_without_touching_their_own_reports(results, t
     runs = read_summary(results / "comparison")["runs"]
     assert list(runs) == ["shot in results (synthetic)", "shot in second (synthetic)"]
     assert stage.key_figures(results / "comparison") and not (results / "report.html").exists()
+
+
+@pytest.mark.system
+def test_an_export_outlives_a_plain_rerun(results, workers):
+    shutil.rmtree(results / "prediction.zarr")
+    flows.report(results, cluster=workers, export=True)
+    flows.report(results, cluster="never started")
+    curves = pd.read_csv(results / "figures" / "csv" / "connection_lag_curves_Ne.csv")
+    curve = curves[curves.series == "inner, aligned"].drop_duplicates("x").sort_values("x")
+    stored = open_store(results / "connection.zarr").correlation.sel(field="Ne", y=0)
+    np.testing.assert_allclose(curve[["x", "y"]].T, [stored.lag_time * 1e6, stored], rtol=1e-6)
+    assert list((results / "figures").glob("connection_planes_Ne*.gif"))
 
 
 @pytest.mark.parametrize("store", ["connection.zarr/correlation", "corpus.zarr/Te"])

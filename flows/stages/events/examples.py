@@ -15,7 +15,7 @@ TRUTH_FILE = "planted.csv"
 
 
 def example(out: str | os.PathLike[str], **options: Any) -> Path:
-    """Write synthetic shots to `out`/shots, and their planted events to `out`/planted.csv. Returns the first."""
+    """Write synthetic shots to `out`/shots, which is returned, and their events to `out`/planted.csv."""
     from ....tasks.events.synthetic.shots import write_shot
 
     settings = ExampleSettings.parse(**options)

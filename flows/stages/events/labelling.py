@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,9 +62,7 @@ def label(
             number for number in paths if not (number in kept and ledger.is_current(number, stamps[number]))
         ]
         if len(todo) < len(paths):
-            note(
-                f"{len(paths) - len(todo)} of {len(paths)} shots are labelled already, from the same files and profile."
-            )
+            note(f"{len(paths) - len(todo)} of {len(paths)} shots are unchanged, and keep their labels.")
         if todo:
             ledger.forget(todo)
             job = partial(label_shot, profile=profile, profile_place=place, events=events)
@@ -95,7 +93,12 @@ def _kept_shots(catalog: Catalog, machine: str) -> set[int]:
     return {record.shot for record in records if record.excluded or record.shot in labelled}
 
 
-def _run(job: Any, paths: list[Path], cluster: ClusterChoice, save: Any) -> dict[str, str]:
+def _run(
+    job: Callable[[Path], Outcome],
+    paths: list[Path],
+    cluster: ClusterChoice,
+    save: Callable[[list[Outcome]], None],
+) -> dict[str, str]:
     """Label the shots, saving as they finish. Returns the reason for each that failed."""
     failed, finished, saved_at = {}, [], time.monotonic()
     try:

@@ -165,7 +165,7 @@ def _telling_frames(
             cycle = cycles[
                 np.argsort(table[cycles, AREAS] @ cleaner.weights, kind="stable")[len(cycles) // 2]
             ]
-            recording = open_recording(sources[shots[cycle]].recording)
+            recording = open_recording(sources[shots.item(cycle)].recording)
             frame = next(recording.read(latest(recording.times(cleaner.camera), table[[cycle], TIME])))
             if frame is not None:
                 yield f"{kind}: {shots[cycle]}, {1e3 * table[cycle, TIME]:g} ms", frame

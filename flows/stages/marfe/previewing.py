@@ -60,7 +60,7 @@ def preview(frames: Place, out: Place, *, machine: Place | None = None, **option
         figure = plain_frames([(recording.names[at], frame) for at, frame in pictures.items()])
         table["frame_size"] = pd.Series({at: str(list(frame.shape[1::-1])) for at, frame in pictures.items()})
     save_figure(figure, folder / "marfe-preview.png", bool(camera and camera.synthetic))
-    return table.assign(shown=table.index.isin(pictures))
+    return table.assign(shown=table.index.isin(list(pictures)))
 
 
 def _measure(recording: Recording, camera: MarfeProfile) -> list[dict[str, Any]]:

@@ -46,7 +46,7 @@ def train(results: Place, *, cluster: ClusterChoice = None, **options: Any) -> "
     examples = {name: _examples(shots, cleaner, settings) for name, shots in splits.items()}
     for name, shots in examples.items():
         worsening = sum((shot.target == 1).any() for shot in shots)
-        if not worsening or not any((shot.target == 0).any() for shot in shots):
+        if not worsening or not any(shot.quiet.any() for shot in shots):
             raise InputError(
                 f"The {len(shots)} {name} shots in {folder} need both worsening and quiet cycles. Label more "
                 "shots together: by its number, about one shot in ten validates and eight train."
@@ -128,9 +128,9 @@ def _validate(
 
     target = np.concatenate([shot.target for shot in examples])
     pooled = [np.concatenate(list(per_shot.values())) for per_shot in scores.values()]
-    known = np.isfinite(target)
+    known, quiet = np.isfinite(target), np.concatenate([shot.quiet for shot in examples])
     columns = {
-        "threshold": [alarm_threshold(score[target == 0], settings.false_alarm_rate) for score in pooled],
+        "threshold": [alarm_threshold(score[quiet], settings.false_alarm_rate) for score in pooled],
         "validation_auroc": [auroc(ranked_counts(target[known], score[known])) for score in pooled],
     }
     units = {"threshold": "that of the model's score", "validation_auroc": "1"}

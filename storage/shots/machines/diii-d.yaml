@@ -63,7 +63,7 @@ elm:
   min_sigmas: 6             # and any burst stands this far above the local scatter
   confirm_sigmas: 4         # what another view must show to confirm it
   max_rise_ms: 1            # it gains half its height within this time
-  min_spacing_ms: 3
+  min_spacing_ms: 2         # bursts with less quiet between them are one
   max_gap_ms: 50            # ELMs this close share a span
   pad_ms: 5
   min_in_span: 5            # fewer in H-mode are single ELMs

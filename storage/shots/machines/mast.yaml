@@ -87,7 +87,7 @@ elm:
   min_sigmas: 6
   confirm_sigmas: 4
   max_rise_ms: 0.5
-  min_spacing_ms: 0.75
+  min_spacing_ms: 0.5
   max_gap_ms: 50
   pad_ms: 3
   min_in_span: 3

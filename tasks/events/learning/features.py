@@ -197,4 +197,4 @@ def extract(shot: Shot, event: str) -> Features | None:
 def known_bins(values: np.ndarray, grid: Grid) -> np.ndarray:
     """(feature, bin): whether it is known throughout. A spectrum's lowest band stands for the rest."""
     traces = values if values.ndim == 2 else values[:, 0]
-    return np.isfinite(traces).reshape(len(traces), grid.count, -1).all(axis=2)
+    return np.isfinite(traces).reshape(len(traces), grid.count, -1).min(axis=2)

@@ -49,7 +49,7 @@ class Prepared:
 
     def load(self) -> Example:
         with np.load(self.path) as saved:
-            grid = Grid(*saved["bins"].tolist(), BIN_MS)
+            grid = Grid(int(saved["bins"][0]), int(saved["bins"][1]), BIN_MS)
             return Example(Features(grid, saved["values"], saved["observable"], ()), saved["targets"])
 
 

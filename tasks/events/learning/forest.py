@@ -12,7 +12,7 @@ from .examples import Example, best_shift
 from .features import Features
 
 TREES = 200
-_MISSING = np.float32(-1e30)
+_MISSING = -1e30
 
 Forest = dict[str, np.ndarray]
 """All trees' nodes in one set of arrays. A leaf points to itself."""

@@ -1,4 +1,4 @@
-"""Alfvén eigenmodes: narrow lines in the Alfvén band that are neither pickup nor harmonics of slower modes."""
+"""Alfvén eigenmodes: narrow lines in their band that are neither pickup nor harmonics of slower modes."""
 
 import numpy as np
 from scipy import ndimage
@@ -87,5 +87,5 @@ def label_alfven(shot: Shot) -> list[Label]:
             timeline.paint(span, State.UNCERTAIN, reason="no beams to drive it", frequency_khz=khz)
         else:
             timeline.paint(span, State.PRESENT, crowd=True, frequency_khz=khz)
-    timeline.blind(spectra.time, spectra.working.any(axis=0), f"the {signal.name} signal is faulty")
+    timeline.blind(spectra.time, spectra.observable, f"the {signal.name} signal is faulty")
     return timeline.labels()

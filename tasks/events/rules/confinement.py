@@ -1,6 +1,7 @@
 """L-mode and H-mode: an edge barrier cuts D-alpha at a stroke and makes the density climb."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -149,7 +150,7 @@ def label_confinement(shot: Shot, regimes: Regimes | None, elm_trains: list[Span
         timeline.paint(train, State.UNCERTAIN, "H", reason="ELM-like bursts without a transition")
     for phase in regimes.phases:
         timeline.paint((phase.start, phase.end), State.UNCERTAIN, "H", reason="no clear return to L-mode")
-        reason = {} if phase.state == State.PRESENT else {"reason": "little beam power"}
+        reason: dict[str, Any] = {} if phase.state == State.PRESENT else {"reason": "little beam power"}
         timeline.paint((phase.start, phase.sure_until), phase.state, "H", **reason)
         evidence = {"dalpha_drop": round(phase.drop, 3), "density_gain": round(phase.density_gain, 3)}
         timeline.mark((phase.start, phase.start), phase.state, "L-H", **evidence)

@@ -1,4 +1,4 @@
-"""Edge-localised modes: sudden D-alpha bursts, measured against their own baseline and not the shot's peak."""
+"""Edge-localised modes: sudden D-alpha bursts, measured against their own baseline."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,12 @@ def _excess(shot: Shot, dalpha: Signal, light: np.ndarray) -> tuple[np.ndarray, 
     baseline = running_median(light, long)
     # Where light rises or falls steadily it equals its median, so take the noise from differences too.
     noise = scatter(light - np.roll(light, width), 4 * long) / np.sqrt(2)
-    return light - baseline, baseline, np.maximum(scatter(light - baseline, 4 * long), noise)
+    excess = light - baseline
+    noise = np.maximum(scatter(excess, 4 * long), noise)
+    # Large ELMs in quick succession leave no quiet samples, so judge them by the scatter below the baseline.
+    below = -running_median(excess, 4 * long, 2.3) / 2
+    large = (excess > limits.large_rise * baseline) & (below > 0)
+    return excess, baseline, np.where(large, np.minimum(noise, below), noise)
 
 
 def find_bursts(shot: Shot, dalpha: Signal) -> Bursts:

@@ -63,7 +63,7 @@ def find_rotation(shot: Shot) -> Rotation | None:
     fundamentals = [
         line for line in found if not any(_is_harmonic(line, other, resolution) for other in found)
     ]
-    return Rotation(fundamentals, spectra.time, spectra.working.any(axis=0))
+    return Rotation(fundamentals, spectra.time, spectra.observable)
 
 
 def _follow(time: np.ndarray, frequency: np.ndarray, resolution: float, limits: Tearing) -> list[list[int]]:
@@ -86,7 +86,7 @@ def _follow(time: np.ndarray, frequency: np.ndarray, resolution: float, limits: 
 def _is_steady(time: np.ndarray, frequency: np.ndarray, hop: float, limits: Tearing) -> bool:
     """Seen most of the time, and not chirping as fishbones do."""
     drift = np.abs(np.diff(np.log(frequency))) / (1e3 * np.diff(time))
-    return len(time) * hop >= 0.75 * np.ptp(time) and np.median(drift) <= limits.max_drift_per_ms
+    return bool(len(time) * hop >= 0.75 * np.ptp(time) and np.median(drift) <= limits.max_drift_per_ms)
 
 
 def _describe(

@@ -31,6 +31,52 @@ class Crashes:
     """On `clock`: whether any channel works."""
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """The change across each time, as (channel, time) arrays that are 0 where a channel does not work."""
+
+    level: np.ndarray
+    noise: np.ndarray
+    sigmas: np.ndarray
+    drop: np.ndarray
+    working: np.ndarray
+
+
+def _steps(values: np.ndarray, working: np.ndarray, span: int, reach: int) -> _Steps:
+    """Compare means over `span` bins, `reach` before and after each time."""
+    mean = ndimage.uniform_filter1d(values, span)
+    level = shifted(mean, -reach)
+    change = shifted(mean, reach) - level
+    ramp = np.array([running_median(row, _NOISE_SPANS * span) for row in change])
+    change -= ramp
+    noise = 1.48 * np.array([running_median(np.abs(row), _NOISE_SPANS * span) for row in change])
+    sigmas = np.divide(change, noise, out=np.zeros_like(change), where=working & (noise > 0))
+    # A crash is a step: seen from twice as far, it has neither doubled, as a slope does, nor gone.
+    wide = shifted(mean, 2 * reach) - shifted(mean, -2 * reach) - 2 * ramp
+    # Nor is it a swing of a rotating mode, which goes on as wide on both sides.
+    swing = ndimage.uniform_filter1d(np.abs(values - mean), span)
+    swing = np.minimum(shifted(swing, -reach - span // 2), shifted(swing, reach + span // 2))
+    sigmas[(change < 0) & ((wide < 1.7 * change) | (wide > 0.4 * change) | (-change < 2 * swing))] = 0
+    drop = np.divide(-change, level, out=np.zeros_like(change), where=working & (level > 0))
+    return _Steps(level * working, noise, sigmas, drop, working)
+
+
+def _array_votes(steps: _Steps, rows: np.ndarray, limits: Sawtooth, dimmest: float) -> np.ndarray:
+    """One array at each time: how strongly its core falls, by what share, if it inverts, and if it could."""
+    sigmas, level = steps.sigmas[rows], steps.level[rows]
+    falling, rising = sigmas <= -limits.min_sigmas, sigmas >= limits.rise_sigmas
+    together = min(limits.min_channels, len(sigmas))
+    block = np.lib.stride_tricks.sliding_window_view(falling, together, axis=0).all(axis=-1).any(axis=0)
+    # An ELM lowers the edge and leaves the brightest channels; a crash lowers those most.
+    core = level >= 0.8 * level.max(axis=0)
+    lost = np.where(core & falling, steps.drop[rows], 0).max(axis=0)
+    crash = block & (lost >= limits.min_drop)
+    rises = (rising[1:] & rising[:-1]).any(axis=0) | (sigmas >= 2 * limits.rise_sigmas).any(axis=0)
+    bright = (level > np.maximum(limits.min_contrast * steps.noise[rows], dimmest)).any(axis=0)
+    enough = steps.working[rows].sum(axis=0) >= _FEWEST_FOR_INVERSION
+    return np.array([-(sigmas * falling).sum(axis=0) * crash, lost * crash, rises & crash, bright & enough])
+
+
 def find_crashes(shot: Shot) -> Crashes | None:
     if (signal := shot.first("ece", "sxr")) is None:
         return None
@@ -45,73 +91,27 @@ def find_crashes(shot: Shot) -> Crashes | None:
     step = time[1] - time[0]
     span = samples(limits.span_ms, step)
     reach = (span + samples(limits.gap_ms, step) + 1) // 2
-    working = ndimage.minimum_filter1d(np.isfinite(values), 2 * reach + span)
-    working &= (time > shot.window[0]) & (time < shot.window[1])
-
+    working = ndimage.minimum_filter1d(np.isfinite(values), 2 * reach + span).astype(bool)
     values = filled(values)
-    mean = ndimage.uniform_filter1d(values, span)
-    before = shifted(mean, -reach)
-    change = shifted(mean, reach) - before
-    ramp = np.array([running_median(row, _NOISE_SPANS * span) for row in change])
-    change -= ramp
-    noise = 1.48 * np.array([running_median(np.abs(row), _NOISE_SPANS * span) for row in change])
-    sigmas = np.divide(change, noise, out=np.zeros_like(change), where=working & (noise > 0))
-    # A crash is a step: seen from twice as far, it has neither doubled, as a slope does, nor gone.
-    wide = shifted(mean, 2 * reach) - shifted(mean, -2 * reach) - 2 * ramp
-    sigmas[(change < 0) & ((wide < 1.7 * change) | (wide > 0.4 * change))] = 0
-    # Nor is it a swing of a rotating mode, which goes on as wide on both sides.
-    swing = ndimage.uniform_filter1d(np.abs(values - mean), span)
-    swing = np.minimum(shifted(swing, -reach - span // 2), shifted(swing, reach + span // 2))
-    sigmas[(change < 0) & (-change < 2 * swing)] = 0
-    bright = working & (before > limits.min_contrast * noise)
-    if signal.name == "ece":
-        bright &= before > 1e3 * limits.min_temperature_kev
-    drop = np.divide(-change, before, out=np.zeros_like(change), where=working & (before > 0))
-
-    strength, core_drop = np.zeros((2, len(time)))
-    inverted, observable = np.zeros((2, len(time)), bool)
-    for array in dict.fromkeys(arrays):
-        rows = arrays == array
-        falls, lost, rises = _array_votes(
-            sigmas[rows], drop[rows], np.where(working[rows], before[rows], 0), limits
-        )
-        strength += falls
-        core_drop = np.maximum(core_drop, lost * (falls > 0))
-        inverted |= rises & (falls > 0)
-        observable |= bright[rows].any(axis=0) & (working[rows].sum(axis=0) >= _FEWEST_FOR_INVERSION)
+    steps = _steps(values, working, span, reach)
+    dimmest = 1e3 * limits.min_temperature_kev if signal.name == "ece" else 0
+    votes = np.array([_array_votes(steps, arrays == name, limits, dimmest) for name in dict.fromkeys(arrays)])
+    strength, (_, lost, inverted, observable) = votes[:, 0].sum(axis=0), votes.max(axis=0)
+    strength[
+        (time < shot.window[0]) | (time > shot.window[1] - 1e-3 * shot.profile.window.termination_ms)
+    ] = 0
 
     found = []
     sudden = shifted(values, -1) - values  # the loss at each bin's leading edge
-    strength[time > shot.window[1] - 1e-3 * shot.profile.window.termination_ms] = 0
     for start, stop in runs(strength > 0, bridge=samples(limits.period_ms[0] / 2, step)):
         peak = start + strength[start:stop].argmax()
         near = slice(max(peak - reach, 0), peak + reach + 1)
-        weights = np.divide(
-            -sigmas[:, peak], noise[:, peak], out=np.zeros(len(noise)), where=sigmas[:, peak] < 0
-        )
+        sigmas = steps.sigmas[:, peak]
+        weights = np.divide(-sigmas, steps.noise[:, peak], out=np.zeros(len(sigmas)), where=sigmas < 0)
         edge = near.start + (weights @ sudden[:, near]).argmax()
-        found.append((time[edge] - step / 2, core_drop[peak], inverted[near].any()))
-    when, lost, flipped = np.reshape(found, (-1, 3)).T
-    return Crashes(when, lost, flipped > 0, time, observable, working.any(axis=0))
-
-
-def _array_votes(
-    sigmas: np.ndarray, drop: np.ndarray, level: np.ndarray, limits: Sawtooth
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At each time: how strongly one array's core falls (0 for no crash), by what share, and if any rises."""
-    falling = sigmas <= -limits.min_sigmas
-    together = min(limits.min_channels, len(sigmas))
-    block = np.lib.stride_tricks.sliding_window_view(falling, together, axis=0).all(axis=-1).any(axis=0)
-    # An ELM lowers the edge and leaves the brightest channels; a crash lowers those most.
-    core = level >= 0.8 * level.max(axis=0)
-    lost = np.where(core & falling, drop, 0).max(axis=0)
-    strength = np.where(block & (lost >= limits.min_drop), -(sigmas * falling).sum(axis=0), 0)
-    rising = sigmas >= limits.rise_sigmas
-    return (
-        strength,
-        lost,
-        (rising[1:] & rising[:-1]).any(axis=0) | (sigmas >= 2 * limits.rise_sigmas).any(axis=0),
-    )
+        found.append((time[edge] - step / 2, lost[peak], inverted[near].max()))
+    when, drop, flipped = np.reshape(found, (-1, 3)).T
+    return Crashes(when, drop, flipped > 0, time, observable > 0, working.sum(axis=0) > 0)
 
 
 def _trains(times: np.ndarray, limits: Sawtooth) -> list[np.ndarray]:

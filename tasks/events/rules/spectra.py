@@ -1,10 +1,12 @@
 """Spectrograms, and the narrow lines in them."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import fft, ndimage
 
+from ....storage.shots.quantities import ARBITRARY
 from ....storage.shots.signals import Signal, blocks
 from .timeline import Span
 from .traces import samples
@@ -29,6 +31,10 @@ class Spectrogram:
         return float(self.time[1] - self.time[0])
 
     @property
+    def observable(self) -> np.ndarray:
+        return np.asarray(self.working.any(axis=0))
+
+    @property
     def power(self) -> np.ndarray:
         """(time, frequency), averaged over the working channels."""
         total = sum(channel.real**2 + channel.imag**2 for channel in self.values)
@@ -37,7 +43,7 @@ class Spectrogram:
 
 def spectrogram(signal: Signal, window_ms: float, top_hz: float, hops: int = 2) -> Spectrogram | None:
     """Hann windows, `hops` to a window's length, up to `top_hz`. None if the record is too slow or short."""
-    size = fft.next_fast_len(samples(window_ms, signal.step), real=True)
+    size = cast(int, fft.next_fast_len(samples(window_ms, signal.step), real=True))
     rows = np.flatnonzero(np.isfinite(signal.values).any(axis=1))
     if size < _FEWEST_SAMPLES or len(signal.time) < 4 * size or not len(rows):
         return None
@@ -47,7 +53,7 @@ def spectrogram(signal: Signal, window_ms: float, top_hz: float, hops: int = 2) 
     time = signal.time[: len(signal.time) - size + 1 : size // hops] + signal.step * size / 2
     values = np.empty((len(rows), len(time), len(frequency)), np.complex64)
     # One scale for all channels keeps the squares of densities inside float32.
-    scale = np.float32(1 / np.nanmax(np.abs(signal.values[rows, ::7])) if signal.unit == "a.u." else 1)
+    scale = np.float32(1 / np.nanmax(np.abs(signal.values[rows, ::7])) if signal.unit == ARBITRARY else 1)
     for channel, row in zip(values, rows, strict=True):
         frames = np.lib.stride_tricks.sliding_window_view(signal.values[row], size)[:: size // hops]
         for start in range(0, len(frames), count := max(1, _BLOCK_VALUES // size)):
@@ -60,7 +66,7 @@ def spectrogram(signal: Signal, window_ms: float, top_hz: float, hops: int = 2) 
 
 
 def prominence(power: np.ndarray, width: int) -> np.ndarray:
-    """Power over the median of about `width` frequencies around it. Broadband bursts, such as ELMs, give 1."""
+    """Power over the median of about `width` frequencies around it. A broadband burst gives 1."""
     size = max(1, min(width // 3, power.shape[1] // 3)) | 1
     medians = np.sort(blocks(power, size), axis=-1)[..., size // 2]
     medians = ndimage.median_filter(medians, (1, 3), mode="nearest")

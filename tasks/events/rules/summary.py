@@ -1,16 +1,13 @@
 """The table that `events label` prints."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ....storage.labels import State
 from ...report.charts import Table
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def summary_table(rows: "pd.DataFrame") -> Table:
-    """For each phenomenon: the shots that show it, its single events, and the share of time in each state."""
+def summary_table(rows: Any) -> Table:
+    """From a DataFrame of labels: the shots that show each phenomenon, its events, and its time by state."""
     table, shots = [], rows["shot"].nunique()
     for event, labels in rows.groupby("event"):
         state = labels["state"].mask(labels["category_name"].eq("L"), State.ABSENT)

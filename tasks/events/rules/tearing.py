@@ -86,7 +86,7 @@ def _judge(shot: Shot, line: Line, recorded: dict[int, Amplitude]) -> list[Mode]
 
 
 def _locking(shot: Shot, line: Line, state: State) -> list[Mode]:
-    """A line that slows to a halt has locked if the radial field then steps up; without that signal it may have."""
+    """A line that slows to a halt has locked if the radial field steps up, and may have if none is known."""
     limits = shot.profile.tearing
     end = line.span[1]
     if line.frequency[-3:].min() > min(1e3 * limits.locking_khz, 0.7 * line.frequency.max()):

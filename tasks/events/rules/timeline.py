@@ -7,7 +7,8 @@ import numpy as np
 from ....storage.labels import Label, State
 from ....storage.shots.runs import runs
 
-Span = tuple[float, float]
+Span = tuple[Any, Any]
+"""A start and an end, as Python's or NumPy's floats."""
 
 
 def spans(time: np.ndarray, mask: np.ndarray, *, bridge: float = 0, shortest: float = 0) -> list[Span]:

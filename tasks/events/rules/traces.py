@@ -14,7 +14,7 @@ def samples(milliseconds: float, step: float) -> int:
 
 
 def filled(values: np.ndarray) -> np.ndarray:
-    """A copy with NaN bridged along the last axis, so that filters can run; callers mask those times again."""
+    """A copy with NaN bridged along the last axis, for filters; callers mask those times again."""
     values = np.array(values)
     for row in values.reshape(-1, values.shape[-1]):
         if (missing := np.isnan(row)).any():
@@ -34,12 +34,12 @@ def shifted(values: np.ndarray, by: int) -> np.ndarray:
 
 
 def scatter(deviation: np.ndarray, size: int) -> np.ndarray:
-    """The local standard deviation of noise, from the quietest quarter of the samples, so events add nothing."""
+    """The local standard deviation of noise, from the quietest quarter of samples: events add little."""
     return running_median(np.abs(deviation), size, 25) / 0.3186
 
 
 def binned(signal: Signal, milliseconds: float) -> tuple[np.ndarray, np.ndarray]:
-    """Times and (channel, time) medians of short bins, which drop single-sample spikes such as neutron hits."""
+    """Times and (channel, time) medians of short bins, which drop spikes such as neutron hits."""
     size = min(samples(milliseconds, signal.step), len(signal.time) // 2)
     ordered = np.sort(blocks(signal.values, size), axis=-1)
     medians = (ordered[..., (size - 1) // 2] + ordered[..., size // 2]) / 2

@@ -1,5 +1,7 @@
 """Resistive wall modes: an n = 1 field that grows on the wall's time, above the no-wall beta limit."""
 
+from typing import Any
+
 import numpy as np
 
 from ....storage.labels import Label, State
@@ -47,7 +49,10 @@ def label_wall_modes(shot: Shot, tearing: list[Mode]) -> list[Label]:
         length = max(int(over.argmax()) if over.any() else len(over), shortest)
         taken = onset + length
         span = (time[onset], time[onset] + length * step)
-        facts = {"growth_ms": round(growth_ms, 1), "peak_gauss": round(float(gauss[onset:taken].max()), 1)}
+        facts: dict[str, Any] = {
+            "growth_ms": round(growth_ms, 1),
+            "peak_gauss": round(float(gauss[onset:taken].max()), 1),
+        }
         timeline.paint((span[0] - lead, span[0]), State.UNCERTAIN, reason="just before an onset")
         if np.isfinite(beta[onset] + inductance[onset]):
             timeline.paint(span, State.PRESENT, crowd=False, **facts)

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..colours import colour_map
-from ..static import house_style, save
+from ..static import DPI, house_style, rendered
 from .view import BAND_COLOURS, CUT_LIMIT, LINE_COLOUR, NIGHT, SIGN_COLOURS
 from .volume import THRESHOLD, Volume
 
@@ -40,13 +40,13 @@ def draw_still(volume: Volume, *paths: Path, source: str = "") -> bytes:
     scale = colour_map("diverging")
     faces = scale(0.5 + volume.cuts[symbol][0].ravel() / (2 * CUT_LIMIT))
     with house_style():
-        sheet = Figure(figsize=(7.5, 5.4), facecolor=NIGHT)
+        sheet = Figure(figsize=(7.5, 5.5), facecolor=NIGHT)
         axes = sheet.add_axes((0.02, 0.07, 0.96, 0.86), aspect="equal")
         axes.set_axis_off()
         tubes = {"colors": colours[order], "linewidths": widths[order], "capstyle": "round", "zorder": 1}
-        axes.add_collection(LineCollection(list(segments[order, :, :2]), rasterized=True, **tubes))
+        axes.add_collection(LineCollection(list(segments[order, :, :2]), **tubes))
         polygons = list(cells[..., :2].reshape(-1, 4, 2))
-        axes.add_collection(PolyCollection(polygons, color=faces, linewidths=0.2, rasterized=True, zorder=2))
+        axes.add_collection(PolyCollection(polygons, color=faces, linewidths=0.2, zorder=2))
         axes.autoscale_view()
         named = {
             f"{symbol} > {THRESHOLD}σ": SIGN_COLOURS[0],
@@ -59,11 +59,12 @@ def draw_still(volume: Volume, *paths: Path, source: str = "") -> bytes:
         title = f"Filaments in the torus · {symbol} at {volume.time[0] * 1e6:.1f} µs"
         sheet.text(0.02, 0.975, title, color="white", size=10, weight="bold", va="top")
         sheet.text(0.98, 0.975, source, color="#c5d2e2", size=7, ha="right", va="top")
-        for path in paths:
-            save(sheet, path)
-        picture = io.BytesIO()
-        sheet.savefig(picture, format="jpeg", dpi=140, pil_kwargs={"quality": 80})
-    return picture.getvalue()
+        picture = rendered(sheet)
+    for path in paths:
+        picture.save(path, dpi=(DPI, DPI), quality=95, compress_level=2)
+    small = io.BytesIO()
+    picture.save(small, "jpeg", quality=70)
+    return small.getvalue()
 
 
 def _strokes(volume: Volume, values: np.ndarray) -> Iterator[tuple[np.ndarray, str, float]]:

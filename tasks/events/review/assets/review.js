@@ -111,14 +111,24 @@ function tableRow(row) {
       return say("A label needs a start before its end.", true);
     }
     const { draft, ...attrs } = row.attrs;
-    edit(paint(others(), { ...row, ...times, state: state.selectedIndex, category: category.value, attrs }));
+    line.label = { ...row, ...times, state: state.selectedIndex, category: category.value, attrs };
+    edit(paint(others(), line.label));
   };
-  return line;
+  return Object.assign(line, { label: row });
+}
+
+/** Lists the labels in view. It waits for a Tab or click to move the focus, and then keeps it there. */
+function listRows() {
+  const { rows, range } = open;
+  const [label, field] = [document.activeElement.closest("tr")?.label, document.activeElement.name];
+  const lines = rows.filter((row) => row.end >= range[0] && row.start <= range[1]).map(tableRow);
+  $("rows").replaceChildren(...lines);
+  if (field) lines.find((line) => line.label.start === label?.start && line.label.end === label.end)?.querySelector(`[name=${field}]`).focus();
 }
 
 async function render() {
   const { rows, range, panels } = open;
-  $("rows").replaceChildren(...rows.filter((row) => row.end >= range[0] && row.start <= range[1]).map(tableRow));
+  setTimeout(listRows);
   $("undo").disabled = !open.history.length;
   const lanes = [{ name: "yours", intervals: rows }, ...open.labels.sources];
   const dragmode = { zoom: "zoom", single: false }[tool()] ?? "select";

@@ -1,7 +1,6 @@
 """Figures that test the analysis: the field-line map, the controls and the record."""
 
 import numpy as np
-import xarray as xr
 
 from ....connection.rows import wrapped
 from ...charts import Figure, Line, Panel, Rule
@@ -16,7 +15,9 @@ from .common import (
     plates,
     reference_name,
     shown_controls,
+    variant,
 )
+from .selection import Selection
 
 CLEAR = 0.15
 """Under this correlation, a row's best shift is drawn as uncertain."""
@@ -30,15 +31,15 @@ def _sawtooth(rows: np.ndarray, shift: np.ndarray, period: float) -> tuple[np.nd
     return fine, values
 
 
-def field_line_map(store: xr.Dataset) -> Figure:
-    rows, wedge = store.row.values, np.degrees(store.cell_angle) * store.sizes["z"]
+def field_line_map(store: Selection) -> Figure:
+    rows, wedge = store.row, np.degrees(store.cell_angle) * len(store.z)
     turns, wraps, lengths, transits = [], [], [], []
     for name, colour, at in plates(store):
-        shift = np.degrees(at.map_shift.sel(x=rows).values)
+        shift = np.degrees(at.sel(x=rows).map_shift)
         turns.append(Line(rows, shift / 360, name, colour=colour))
         wraps.append(Line(*_sawtooth(rows, shift, wedge), name, colour=colour))
-        lengths.append(Line(rows, at.connection_length.values, name, colour=colour))
-        transits.append(Line(rows, at.transit_time.values * 1e6, name, colour=colour))
+        lengths.append(Line(rows, at.connection_length, name, colour=colour))
+        transits.append(Line(rows, at.transit_time * 1e6, name, colour=colour))
     lower = [Panel(lengths, ROW, "Length along B (m)", "Connection length")]
     if store.sound_speed_from:
         lower.append(Panel(transits, ROW, "L/c_s (µs)", f"Sound transit, c_s from {store.sound_speed_from}"))
@@ -58,12 +59,12 @@ def field_line_map(store: xr.Dataset) -> Figure:
     )
 
 
-def shift_check(results: xr.Dataset) -> Figure:
-    rows, nz = results.row.values, results.sizes["z"]
+def shift_check(results: Selection) -> Figure:
+    rows, nz = results.row, len(results.z)
     shifts, correlations = [], []
     for name, colour, at in plates(results):
-        cells, best = at.map_shift.sel(x=rows).values / results.cell_angle, at.best_shift.values
-        clear, maps = at.best_shift_correlation.values > CLEAR, at.row_correlation.sel(x=rows)
+        cells, best = at.sel(x=rows).map_shift / results.cell_angle, at.best_shift
+        clear, maps = at.best_shift_correlation > CLEAR, at.sel(x=rows)
         misses = np.abs(wrapped(best - cells, nz))[clear]
         layers = [
             Line(*_sawtooth(rows, cells, nz), "field-line map", colour="black"),
@@ -77,9 +78,9 @@ def shift_check(results: xr.Dataset) -> Figure:
         )
         shifts.append(Panel(layers, ROW, "Toroidal shift (cells)", title, y_range=(-0.55 * nz, 0.55 * nz)))
         layers = [
-            Line(rows, maps.sel(map="aligned").values, "field-line map", colour="black"),
-            Line(rows, at.best_shift_correlation.values, f"{name}, from the data", colour=colour),
-            Line(rows, maps.sel(map="unaligned").values, "no shift", style="dashed", colour="grey"),
+            Line(rows, maps.sel(map="aligned").row_correlation, "field-line map", colour="black"),
+            Line(rows, at.best_shift_correlation, f"{name}, from the data", colour=colour),
+            Line(rows, maps.sel(map="unaligned").row_correlation, "no shift", style="dashed", colour="grey"),
         ]
         correlations.append(Panel(layers, ROW, CORRELATION))
     return Figure(
@@ -89,32 +90,32 @@ def shift_check(results: xr.Dataset) -> Figure:
         "the grid gives. Dots on the line confirm its sign, size and wrapping. Bottom, the correlation at each "
         "shift; the data's own is flattered a little by being the best of many.",
         [shifts, correlations],
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def robustness(results: xr.Dataset) -> Figure:
+def robustness(results: Selection) -> Figure:
     shown = shown_controls(results)
-    names, bands = [CONTROLS[control] for control in shown], results.band.values[:-1]
+    names, bands = [CONTROLS[control] for control in shown], results.band[:-1]
     controls, residuals, ladders = [], [], []
     for name, colour, at in plates(results):
         own = at.sel(control=shown)
         controls.append(
             Line(
                 names,
-                own.control_zero_lag.values,
+                own.control_zero_lag,
                 name,
                 *bounds(own.control_zero_lag_interval),
                 "bars",
                 colour,
             )
         )
-        residuals.append(Line(at.row.values, at.residual_shift.values, name, colour=colour))
-        scores = at.held_out.sel(band=bands)
+        residuals.append(Line(at.row, at.residual_shift, name, colour=colour))
+        scores = at.sel(band=bands)
         ladder = [
             Line(
                 [band_name(band) for band in bands],
-                scores.sel(correction=key).values,
+                scores.sel(correction=key).held_out,
                 label,
                 style="bars",
                 colour=shade,
@@ -135,24 +136,23 @@ def robustness(results: xr.Dataset) -> Figure:
             ],
             ladders,
         ],
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def convergence(results: xr.Dataset) -> Figure:
-    time, units = results.time.values * 1e6, results.field_units.item()
+def convergence(results: Selection) -> Figure:
+    time, units = results.time * 1e6, results.field_units
     step = max(len(time) // 1000, 1)
     histories = {
         name: [
-            Line(time[::step], results[name].sel(panel=y).values[::step], title, colour=colour)
+            Line(time[::step], getattr(results.sel(panel=y), name)[::step], title, colour=colour)
             for y, title, colour in key_planes(results)
         ]
         for name in ("plane_mean", "plane_rms")
     }
-    lengths = results.length.values * results.cadence * 1e6
+    lengths = results.length * results.cadence * 1e6
     growing = [
-        Line(lengths, at.convergence.values, f"{name} plate", colour=colour)
-        for name, colour, at in plates(results)
+        Line(lengths, at.convergence, f"{name} plate", colour=colour) for name, colour, at in plates(results)
     ]
     return Figure(
         "convergence",
@@ -166,5 +166,5 @@ def convergence(results: xr.Dataset) -> Figure:
                 Panel(histories["plane_rms"], "Time (µs)", f"rms ({units})", "Fluctuation level"),
             ]
         ],
-        {"field": results.field.item()},
+        variant(results),
     )

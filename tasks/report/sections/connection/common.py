@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ....connection.plan import MEAN, PATTERN
+from .selection import Selection
 
 CORRELATION = "Correlation"
 LAG = "Lag (µs)"
@@ -30,72 +31,90 @@ CORRECTIONS = {
 NULL_CURVES = {"null_run_correlation": "unrelated run", "study_null_correlation": "150-frame shift"}
 
 
-def by_field(store: xr.Dataset) -> dict[str, xr.Dataset]:
+def by_field(store: xr.Dataset) -> list[Selection]:
     """Each field's results, temperature first, as it is usually the clearest."""
-    return {str(name): store.sel(field=name) for name in sorted(store.field.values, key=lambda f: f != "Te")}
+    study = Selection(store)
+    return [study.sel(field=field) for field in sorted(study.field, key=lambda field: field != "Te")]
 
 
-def plates(store: xr.Dataset) -> Iterator[tuple[str, int, xr.Dataset]]:
+def variant(results: Selection, **others: str) -> dict[str, str]:
+    return {"field": str(results.field), **others}
+
+
+def plates(results: Selection) -> Iterator[tuple[str, int, Selection]]:
     """Each plate's name, its colour and the results there."""
-    for name, y in zip(store.plate.values, store.plate_y.values, strict=True):
-        yield str(name), 0 if y < store.reference_plane else 2, store.sel(plate=name, y=y)
+    for name, y in zip(results.plate.tolist(), results.plate_y, strict=True):
+        yield name, 0 if y < results.reference_plane else 2, results.sel(plate=name, y=y)
 
 
-def reference_name(store: xr.Dataset) -> str:
-    return "midplane" if store.reference_plane == store.y_midplane else f"plane y = {store.reference_plane}"
+def reference_name(results: Selection) -> str:
+    y = results.reference_plane
+    return "midplane" if y == results.y_midplane else f"plane y = {y}"
 
 
-def key_planes(store: xr.Dataset) -> list[tuple[int, str, int]]:
+def key_planes(results: Selection) -> list[tuple[int, str, int]]:
     """The y, title and colour of the plates and the reference, in order along B."""
-    ends = [(int(at.y), f"{name} plate", colour) for name, colour, at in plates(store)]
-    return sorted([*ends, (store.reference_plane, reference_name(store), REFERENCE_COLOUR)])
+    ends = [(int(at.y), f"{name} plate", colour) for name, colour, at in plates(results)]
+    return sorted([*ends, (results.reference_plane, reference_name(results), REFERENCE_COLOUR)])
 
 
-def shown_controls(store: xr.Dataset) -> list[str]:
-    return [control for control in CONTROLS if control != "inside_wall" or not store.inside_wall.all()]
+def middle_sound_speed(results: Selection) -> float:
+    return float(results.sel(row=results.middle_row).sound_speed)
+
+
+def shown_controls(results: Selection) -> list[str]:
+    return [control for control in CONTROLS if control != "inside_wall" or not results.inside_wall.all()]
 
 
 def band_name(band: str) -> str:
     return {PATTERN: "n ≠ 0", MEAN: "n = 0"}.get(band) or band.replace("=", " = ").replace("-", "–")
 
 
-def wavelengths(store: xr.Dataset, band: str) -> str:
-    """A band's binormal wavelengths, as in 5.2–6.9 cm."""
-    ends = dict.fromkeys(f"{float(f'{100 * end:.2g}'):g}" for end in store.wavelength.sel(band=band).values)
-    return "–".join(ends) + " cm" if band != MEAN else "–"
+def wavelengths(band: Selection) -> str:
+    """One band's binormal wavelengths, as in 5.2–6.9 cm."""
+    ends = dict.fromkeys(f"{float(f'{100 * end:.2g}'):g}" for end in band.wavelength)
+    return "–".join(ends) + " cm" if band.band != MEAN else "–"
 
 
-def microseconds(store: xr.Dataset | xr.DataArray) -> np.ndarray:
-    return store.lag_time.values * 1e6
+def microseconds(results: Selection) -> np.ndarray:
+    return results.lag_time * 1e6
 
 
-def near_zero(results: xr.Dataset) -> xr.Dataset:
+def near_zero(results: Selection) -> Selection:
     """One field's results at the lags that show its n ≠ 0 peaks."""
-    pattern = results[["best_lag", "decorrelation"]].sel(band=PATTERN)
-    peaks = np.nan_to_num(pattern.best_lag.sel(y=results.plate_y.values).values)
-    reach = max(12, math.ceil(4 * float(pattern.decorrelation) + np.abs(peaks).max()))
-    return results.sel(lag=slice(-reach, reach))
+    pattern = results.sel(band=PATTERN, y=results.plate_y)
+    reach = max(12, math.ceil(4 * pattern.decorrelation + np.abs(np.nan_to_num(pattern.best_lag)).max()))
+    return results.sel(lag=results.lag[np.abs(results.lag) <= reach])
 
 
-def thinned(values: xr.DataArray, **most: int) -> xr.DataArray:
-    """At most about `most` points on each named axis, the middle one among them, to keep the page small."""
-    steps = {dim: math.ceil(values.sizes[dim] / count) for dim, count in most.items()}
-    return values.isel({dim: slice(values.sizes[dim] // 2 % step, None, step) for dim, step in steps.items()})
+def thinned(results: Selection, **most: int) -> Selection:
+    """At most `most` points on each named axis, the middle one among them, to keep the page small."""
+    for dim, count in most.items():
+        labels = getattr(results, dim)
+        step = math.ceil(len(labels) / count)
+        results = results.sel(**{dim: labels[len(labels) // 2 % step :: step]})
+    return results
 
 
-def bounds(interval: xr.DataArray, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-    low, high = interval.sel(level=level).transpose("bound", ...).values
-    return low, high
+def bounds(interval: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the 95 % band, from (..., level, bound)."""
+    return interval[..., -1, 0], interval[..., -1, 1]
 
 
-def number(value: xr.DataArray | np.ndarray | float) -> float | None:
+def number(value: float) -> float | None:
     """A float that JSON can hold."""
-    return float(f"{float(value):.6g}") if np.isfinite(value) else None
+    return float(f"{value:.6g}") if math.isfinite(value) else None
 
 
-def with_band(value: xr.DataArray, interval: xr.DataArray, form: str = ".2f", scale: float = 1.0) -> str:
+def rounded_down(bound: float) -> str:
+    """A lower bound to two figures, which rounding must not raise."""
+    step = 10.0 ** (math.floor(math.log10(bound)) - 1)
+    return f"{math.floor(bound / step) * step:g}"
+
+
+def with_band(value: float, interval: np.ndarray, form: str = ".2f") -> str:
     """A value and its 95 % band, as in 0.38 [0.31, 0.44]."""
-    if not np.isfinite(value):
+    if not math.isfinite(value):
         return "–"
-    low, high = (float(end) * scale for end in bounds(interval))
-    return f"{float(value) * scale:z{form}}" + f" [{low:z{form}}, {high:z{form}}]" * math.isfinite(low)
+    low, high = interval[-1]
+    return f"{value:z{form}}" + f" [{low:z{form}}, {high:z{form}}]" * math.isfinite(low)

@@ -20,27 +20,26 @@ from .common import (
     plates,
     with_band,
 )
+from .selection import Selection
 from .summary import verdict_text
 
-Curve = Callable[[xr.Dataset, str, int], Line]
+Curve = Callable[[Selection, str, int], Line]
 
 
-def _by_lag(at: xr.Dataset, run: str, colour: int) -> Line:
-    return Line(microseconds(at), at.correlation.values, run, *bounds(at.correlation_interval), colour=colour)
+def _by_lag(at: Selection, run: str, colour: int) -> Line:
+    return Line(microseconds(at), at.correlation, run, *bounds(at.correlation_interval), colour=colour)
 
 
-def _by_row(at: xr.Dataset, run: str, colour: int) -> Line:
-    return Line(
-        at.row.values, at.row_correlation.sel(map="aligned", x=at.row.values).values, run, colour=colour
-    )
+def _by_row(at: Selection, run: str, colour: int) -> Line:
+    return Line(at.row, at.sel(map="aligned", x=at.row).row_correlation, run, colour=colour)
 
 
-def _by_mode(at: xr.Dataset, run: str, colour: int) -> Line:
-    return Line(at.n.values[1:], at.mode_coherence.values[1:], run, colour=colour)
+def _by_mode(at: Selection, run: str, colour: int) -> Line:
+    return Line(at.n[1:], at.mode_coherence[1:], run, colour=colour)
 
 
-def _by_length(at: xr.Dataset, run: str, colour: int) -> Line:
-    return Line(at.length.values * at.cadence * 1e6, at.convergence.values, run, colour=colour)
+def _by_length(at: Selection, run: str, colour: int) -> Line:
+    return Line(at.length * at.cadence * 1e6, at.convergence, run, colour=colour)
 
 
 AT_PLATES: dict[str, tuple[Curve, str, str, str, str]] = {
@@ -77,10 +76,10 @@ AT_PLATES: dict[str, tuple[Curve, str, str, str, str]] = {
 
 def compare(stores: dict[str, xr.Dataset]) -> Iterator[Figure | Table]:
     colours = {run: colour for colour, run in enumerate(stores)}
-    fields: dict[str, dict[str, xr.Dataset]] = {}
+    fields: dict[str, dict[str, Selection]] = {}
     for run, store in stores.items():
-        for field, results in by_field(store.drop_vars(["movie", "radius_lag"]).compute()).items():
-            fields.setdefault(field, {})[run] = results
+        for results in by_field(store):
+            fields.setdefault(str(results.field), {})[run] = results
     for name, (curve, title, how_to_read, *labels) in AT_PLATES.items():
         for field, runs in fields.items():
             lines: dict[str, list[Line]] = {}
@@ -98,19 +97,15 @@ def compare(stores: dict[str, xr.Dataset]) -> Iterator[Figure | Table]:
         yield _table(field, runs)
 
 
-def _along_leg(field: str, runs: dict[str, xr.Dataset], colours: dict[str, int]) -> Figure:
+def _along_leg(field: str, runs: dict[str, Selection], colours: dict[str, int]) -> Figure:
     rows = []
     for band in (PATTERN, MEAN):
         lags, peaks = [], []
         for run, results in runs.items():
             own, scale = results.sel(band=band), results.cadence * 1e6
             low, high = bounds(own.best_lag_interval * scale)
-            lags.append(
-                Line(own.s.values, own.best_lag.values * scale, run, low, high, "points", colours[run])
-            )
-            peaks.append(
-                Line(own.s.values, own.peak.values, run, *bounds(own.peak_interval), colour=colours[run])
-            )
+            lags.append(Line(own.s, own.best_lag * scale, run, low, high, "points", colours[run]))
+            peaks.append(Line(own.s, own.peak, run, *bounds(own.peak_interval), colour=colours[run]))
         rows.append(
             [
                 Panel(lags, DISTANCE, LAG, band_name(band)),
@@ -126,7 +121,7 @@ def _along_leg(field: str, runs: dict[str, xr.Dataset], colours: dict[str, int])
     )
 
 
-def _table(field: str, runs: dict[str, xr.Dataset]) -> Table:
+def _table(field: str, runs: dict[str, Selection]) -> Table:
     rows = []
     for run, results in runs.items():
         method = f"{'cell' if results.whole_cells else 'exact'}, y = {results.reference_plane}, rows {int(results.row[0])}:{int(results.row[-1]) + 1}"
@@ -141,7 +136,7 @@ def _table(field: str, runs: dict[str, xr.Dataset]) -> Table:
                     number(pattern.zero_lag_null),
                     verdict_text(pattern),
                     verdict_text(at.sel(band=MEAN)),
-                    results.sizes["time"],
+                    len(results.time),
                     results.cadence * 1e6,
                     method,
                 ]

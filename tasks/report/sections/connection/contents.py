@@ -14,9 +14,7 @@ LEG_MOVIE_FRAMES = 12
 
 
 def describe(store: xr.Dataset) -> Iterator[Figure | Table]:
-    store = store.compute()
-    fields = list(by_field(store).values())
-    yield planes.cross_section(fields[0])
+    fields = by_field(store)
     for results in fields[:FIELDS_PLAYING]:
         yield from planes.three_planes(results)
     for item in (
@@ -35,10 +33,8 @@ def describe(store: xr.Dataset) -> Iterator[Figure | Table]:
         yield from map(item, fields)
     for results in fields:
         yield from legs.radius_lag(results)
-    for results in fields:
-        yield planes.bands_along_leg(results, 1)
-    for results in fields[:FIELDS_PLAYING_ALONG_LEG]:
-        yield planes.bands_along_leg(results, LEG_MOVIE_FRAMES)
-    yield checks.field_line_map(store)
+    for index, results in enumerate(fields):
+        yield planes.bands_along_leg(results, LEG_MOVIE_FRAMES if index < FIELDS_PLAYING_ALONG_LEG else 1)
+    yield checks.field_line_map(fields[0])
     for item in (checks.shift_check, checks.robustness, tables.control_table, checks.convergence):
         yield from map(item, fields)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import xarray as xr
 
 from ....connection.plan import MEAN, PATTERN
 from ...charts import Figure, Image, Line, Panel
@@ -16,17 +15,20 @@ from .common import (
     band_name,
     bounds,
     microseconds,
+    middle_sound_speed,
     near_zero,
     plates,
     reference_name,
     thinned,
+    variant,
     wavelengths,
 )
+from .selection import Selection
 
 
-def _sound_lines(results: xr.Dataset) -> list[Line]:
-    s = results.s.values
-    transit = 1e6 * np.abs(s) / float(results.sound_speed.sel(row=results.middle_row))
+def _sound_lines(results: Selection) -> list[Line]:
+    s = results.s
+    transit = 1e6 * np.abs(s) / middle_sound_speed(results)
     return [
         Line(s, sign * transit, "± L/c_s", style="dashed", colour="grey")
         for sign in (1, -1)
@@ -34,24 +36,24 @@ def _sound_lines(results: xr.Dataset) -> list[Line]:
     ]
 
 
-def _lag_range(results: xr.Dataset) -> tuple[float, float]:
+def _lag_range(results: Selection) -> tuple[float, float]:
     reach = (float(results.lag[-1]) + 0.5) * results.cadence * 1e6
     return -reach, reach
 
 
-def _surface(results: xr.Dataset, band: str, title: str) -> Panel:
-    own, s = results.sel(band=band), results.s.values
-    values = thinned(own.band_correlation, lag=601)
-    image = Image(s, values.lag_time.values * 1e6, values.values.T, CORRELATION, limits=UNIT_RANGE)
-    ridge = Line(s, own.best_lag.values * results.cadence * 1e6, "best lag", style="points", colour="black")
+def _surface(results: Selection, band: str, title: str) -> Panel:
+    own, s = results.sel(band=band), results.s
+    shown = thinned(own, lag=601)
+    image = Image(s, microseconds(shown), shown.band_correlation.T, CORRELATION, limits=UNIT_RANGE)
+    ridge = Line(s, own.best_lag * results.cadence * 1e6, "best lag", style="points", colour="black")
     return Panel([image, *_sound_lines(results), ridge], DISTANCE, LAG, title, y_range=_lag_range(results))
 
 
-def _where(results: xr.Dataset) -> str:
+def _where(results: Selection) -> str:
     return f" Distances and c_s are those of row x = {results.middle_row}."
 
 
-def distance_lag(results: xr.Dataset) -> Figure:
+def distance_lag(results: Selection) -> Figure:
     return Figure(
         "distance_lag",
         "Correlation against distance and lag",
@@ -59,15 +61,15 @@ def distance_lag(results: xr.Dataset) -> Figure:
         "peak is significant. A flat ridge is simultaneous; one along a dashed line moves at the sound speed."
         + _where(results),
         [[_surface(results, band, band_name(band)) for band in (PATTERN, MEAN)]],
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def band_surfaces(results: xr.Dataset) -> Figure:
+def band_surfaces(results: Selection) -> Figure:
     near = near_zero(results)
     panels = [_surface(near, PATTERN, "All n ≠ 0")] + [
-        _surface(near, band, f"{band_name(band)} ({wavelengths(near, band)})")
-        for band in near.band.values[1:-1]
+        _surface(near, band, f"{band_name(band)} ({wavelengths(near.sel(band=band))})")
+        for band in near.band[1:-1]
     ]
     return Figure(
         "band_surfaces",
@@ -75,33 +77,24 @@ def band_surfaces(results: xr.Dataset) -> Figure:
         "The same surface for each band of n, near zero lag. A band that travels has a ridge that slopes with "
         "distance." + _where(results),
         [panels[first : first + 3] for first in range(0, len(panels), 3)],
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def best_lag(results: xr.Dataset) -> Figure:
-    s, scale, rows = results.s.values, results.cadence * 1e6, []
+def best_lag(results: Selection) -> Figure:
+    s, scale, rows = results.s, results.cadence * 1e6, []
     for band in (PATTERN, MEAN):
         own = results.sel(band=band)
         low, high = bounds(own.best_lag_interval * scale)
-        lags = [Line(s, own.best_lag.values * scale, "best lag", low, high, "points", "black")]
-        for name, colour, at in plates(own):
-            lags.append(
-                Line([0, float(at.s)], [0, float(at.delay) * 1e6], f"{name} leg's ridge", colour=colour)
-            )
-        if band == PATTERN:
-            lags.append(
-                Line(
-                    s, own.plain_best_lag.values * scale, "peak of the correlation", style="dotted", colour=4
-                )
-            )
+        lags = [Line(s, own.best_lag * scale, "best lag", low, high, "points", "black")]
+        for _, _, at in plates(own):
+            lags.append(Line([0, float(at.s)], [0, float(at.delay) * 1e6], "fitted ridge", colour=0))
         seen = np.nan_to_num(np.abs([low, high])).max()
         reach = max(1.3 * seen, 3 * scale)
         heights = [
-            Line(s, own.peak.values, "peak over lags", *bounds(own.peak_interval), colour="black"),
-            Line(s, own.best_correlation.values, "correlation at the best lag", style="points", colour=1),
-            Line(s, own.zero_lag.values, "correlation at zero lag", colour=3),
-            Line(s, own.peak_null.values, "null of the peak", style="dotted", colour="grey"),
+            Line(s, own.peak, "peak over lags", *bounds(own.peak_interval), colour="black"),
+            Line(s, own.zero_lag, "correlation at zero lag", colour=3),
+            Line(s, own.peak_null, "null of the peak", style="dotted", colour="grey"),
         ]
         rows.append(
             [
@@ -117,18 +110,18 @@ def best_lag(results: xr.Dataset) -> Figure:
         "Left, each plane's best lag with its 95 % band, and the line fitted to each leg. A plane has no dot if its "
         "peak is under the null or at the window's edge. Right, the height of that peak." + _where(results),
         rows,
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def radius_lag(results: xr.Dataset) -> Iterator[Figure]:
+def radius_lag(results: Selection) -> Iterator[Figure]:
     for part, view in ((PATTERN, near_zero(results)), (MEAN, results)):
-        surfaces, panels = thinned(view.radius_lag.sel(part=part), lag=101, row=64), []
-        for y in results.panel.values:
+        surfaces, panels = thinned(view.sel(part=part), lag=101, row=64), []
+        for y in results.panel:
             own = surfaces.sel(panel=y)
-            image = Image(own.row.values, microseconds(own), own.values.T, CORRELATION, limits=UNIT_RANGE)
-            largest = np.fmax.reduce(view.radius_lag.sel(part=part, panel=y).values, axis=None)
-            title = f"{float(results.s.sel(y=y)):z.1f} m (max {largest:.2f})"
+            image = Image(own.row, microseconds(own), own.radius_lag.T, CORRELATION, limits=UNIT_RANGE)
+            largest = np.fmax.reduce(view.sel(part=part, panel=y).radius_lag, axis=None)
+            title = f"{float(results.sel(y=y).s):z.1f} m (max {largest:.2f})"
             panels.append(Panel([image], ROW, LAG, title, y_range=_lag_range(view)))
         across = 3 if len(panels) in (5, 6, 9) else 4
         yield Figure(
@@ -138,5 +131,5 @@ def radius_lag(results: xr.Dataset) -> Iterator[Figure]:
             "in order from plate to plate. Rows at the wall are tied to its boundary condition."
             + _where(results),
             [panels[first : first + across] for first in range(0, len(panels), across)],
-            {"field": results.field.item(), "part": band_name(part)},
+            variant(results, part=band_name(part)),
         )

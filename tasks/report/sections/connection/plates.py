@@ -1,7 +1,6 @@
 """Figures of the plates against the reference: by lag, shift, row, mode and band."""
 
 import numpy as np
-import xarray as xr
 
 from ....connection.plan import PATTERN
 from ...charts import Figure, Image, Line, Panel, Rule
@@ -17,21 +16,23 @@ from .common import (
     plates,
     reference_name,
     thinned,
+    variant,
     wavelengths,
 )
+from .selection import Selection
 
 
-def shift_map(results: xr.Dataset) -> Figure:
-    surfaces = thinned(near_zero(results).shift_map, lag=101, dz=129)
-    limit = max(float(np.nan_to_num(abs(surfaces)).max()), 0.1)
+def shift_map(results: Selection) -> Figure:
+    surfaces = thinned(near_zero(results), lag=101, dz=129)
+    limit = max(float(np.nan_to_num(abs(surfaces.shift_map)).max()), 0.1)
     rows = [
         [
             Panel(
                 [
                     Image(
-                        own.dz.values,
-                        own.lag_time.values * 1e6,
-                        own.values,
+                        own.dz,
+                        microseconds(own),
+                        own.shift_map,
                         CORRELATION,
                         limits=(-limit, limit),
                     )
@@ -43,7 +44,7 @@ def shift_map(results: xr.Dataset) -> Figure:
             for alignment, title in (("unaligned", "rigid shift"), ("aligned", "aligned"))
             for own in [surfaces.sel(plate=plate, alignment=alignment)]
         ]
-        for plate in results.plate.values
+        for plate in results.plate
     ]
     return Figure(
         "shift_map",
@@ -52,25 +53,25 @@ def shift_map(results: xr.Dataset) -> Figure:
         "displacement, and a connection along B shows as a peak near zero shift. A tilted ridge is the pattern's "
         f"toroidal drift. At positive lag the plate follows the {reference_name(results)}.",
         rows,
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def _lag_panel(at: xr.Dataset, title: str, colour: int) -> Panel:
+def _lag_panel(at: Selection, title: str, colour: int) -> Panel:
     lag, pattern = microseconds(at), at.sel(band=PATTERN)
     layers: list[Line | Rule] = [
         Line(
             lag,
-            at.correlation.values,
-            f"{at.plate.item()}, aligned",
+            at.correlation,
+            f"{at.plate}, aligned",
             *bounds(at.correlation_interval),
             colour=colour,
         ),
-        Line(lag, pattern.envelope.values, "envelope", style="dashed", colour="black"),
-        Line(lag, at.unaligned_correlation.values, "unaligned", colour=4),
+        Line(lag, pattern.envelope, "envelope", style="dashed", colour="black"),
+        Line(lag, at.unaligned_correlation, "unaligned", colour=4),
     ]
     layers += [
-        Line(lag, at[name].values, label, colour=3, style="dashed" if "study" in name else "dotted")
+        Line(lag, getattr(at, name), label, colour=3, style="dashed" if "study" in name else "dotted")
         for name, label in NULL_CURVES.items()
         if name in at
     ]
@@ -80,9 +81,9 @@ def _lag_panel(at: xr.Dataset, title: str, colour: int) -> Panel:
     return Panel(layers, LAG, CORRELATION, title)
 
 
-def lag_curves(results: xr.Dataset) -> Figure:
+def lag_curves(results: Selection) -> Figure:
     near = near_zero(results)
-    views = [(near, "")] + [(results, ", whole window")] * (results.sizes["lag"] > 2 * near.sizes["lag"])
+    views = [(near, "")] + [(results, ", whole window")] * (len(results.lag) > 2 * len(near.lag))
     return Figure(
         "lag_curves",
         "Aligned correlation against lag",
@@ -96,23 +97,19 @@ def lag_curves(results: xr.Dataset) -> Figure:
             ]
             for view, suffix in views
         ],
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def rows_and_modes(results: xr.Dataset) -> Figure:
-    rows, n = results.row.values, results.n.values[1:]
+def rows_and_modes(results: Selection) -> Figure:
+    rows, n = results.row, results.n[1:]
     correlations, sizes, coherences = [], [], []
     for name, colour, at in plates(results):
-        rms = at.row_rms.sel(part=PATTERN, x=rows).values
-        correlations.append(
-            Line(rows, at.row_correlation.sel(map="aligned", x=rows).values, name, colour=colour)
-        )
+        rms = at.sel(part=PATTERN, x=rows).row_rms
+        correlations.append(Line(rows, at.sel(map="aligned", x=rows).row_correlation, name, colour=colour))
         sizes.append(Line(rows, rms / (rms.max() or 1), name, colour=colour))
-        coherences.append(Line(n, at.mode_coherence.values[1:], name, colour=colour))
-        coherences.append(
-            Line(n, at.mode_coherence_null.values[1:], f"{name}, null", style="dotted", colour=colour)
-        )
+        coherences.append(Line(n, at.mode_coherence[1:], name, colour=colour))
+        coherences.append(Line(n, at.mode_coherence_null[1:], f"{name}, null", style="dotted", colour=colour))
     return Figure(
         "rows_and_modes",
         "Where the coherence and the variance live",
@@ -125,20 +122,18 @@ def rows_and_modes(results: xr.Dataset) -> Figure:
                 Panel(coherences, "Toroidal mode number n", "Coherence", "Coherence by mode", y_range=(0, 1)),
             ]
         ],
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def bands(results: xr.Dataset) -> Figure:
-    results = results.isel(band=slice(1, -1))
-    names = [f"{band_name(band)} ({wavelengths(results, band)})" for band in results.band.values]
+def bands(results: Selection) -> Figure:
+    results = results.sel(band=results.band[1:-1])
+    names = [f"{band_name(band)}\n{wavelengths(results.sel(band=band))}" for band in results.band]
     correlations, shares = [], []
     for name, colour, at in plates(results):
-        correlations.append(
-            Line(names, at.zero_lag.values, name, *bounds(at.zero_lag_interval), "bars", colour)
-        )
-        shares.append(Line(names, 100 * at.variance_share.values, name, style="bars", colour=colour))
-    null = results.zero_lag_null.sel(y=results.plate_y.values).values.max(axis=0)
+        correlations.append(Line(names, at.zero_lag, name, *bounds(at.zero_lag_interval), "bars", colour))
+        shares.append(Line(names, 100 * at.variance_share, name, style="bars", colour=colour))
+    null = results.sel(y=results.plate_y).zero_lag_null.max(axis=0)
     correlations.append(Line(names, null, "null (the larger)", style="points", colour="black"))
     return Figure(
         "bands",
@@ -146,5 +141,5 @@ def bands(results: xr.Dataset) -> Figure:
         "The aligned zero-lag correlation of each band of n, with its 95 % band, and the band's share of the "
         "plate's n ≠ 0 variance. Wavelengths are binormal, at the midplane separatrix.",
         [[Panel(correlations, "Band", CORRELATION), Panel(shares, "Band", "Share of variance (%)")]],
-        {"field": results.field.item()},
+        variant(results),
     )

@@ -7,93 +7,83 @@ import numpy as np
 import xarray as xr
 
 from ....connection.plan import MEAN, PATTERN
-from ....connection.ridges import PROPAGATING, SIMULTANEOUS
+from ....connection.ridges import NOT_CONNECTED, PROPAGATING, SIMULTANEOUS, TOO_SHORT, UNDECIDED
 from ...charts import Summary, Table
-from .common import bounds, number, plates, reference_name, with_band
-
-BULKY = {"lag", "time", "movie_time", "x"}
+from .common import bounds, middle_sound_speed, number, plates, reference_name, rounded_down, with_band
+from .selection import Selection
 
 
 def summarise(store: xr.Dataset) -> Summary:
-    store = store[
-        [name for name, values in store.data_vars.items() if not BULKY & set(values.dims)] + ["lag_time"]
-    ].load()
-    cases = list(_cases(store))
+    study = Selection(store)
     fields: dict[str, dict[str, Any]] = {}
-    for field, plate, at in cases:
+    for field, plate, at in _cases(study):
         fields.setdefault(field, {})[plate] = _numbers(at)
-    middle = store.sel(row=store.middle_row)
     numbers = {
-        "frames": int(store.length[-1]),
-        "cadence_us": store.cadence * 1e6,
-        "reference_plane": store.reference_plane,
-        "rows": [int(store.row[0]), int(store.row[-1]) + 1],
-        "middle_row": store.middle_row,
-        "alignment": "cell" if store.whole_cells else "exact",
-        "lag_window_us": number(store.lag_time[-1] * 1e6),
-        "sound_speed_m_s": number(middle.sound_speed),
-        "sound_speed_from": store.sound_speed_from,
+        "frames": len(study.time),
+        "cadence_us": study.cadence * 1e6,
+        "reference_plane": study.reference_plane,
+        "rows": [int(study.row[0]), int(study.row[-1]) + 1],
+        "middle_row": study.middle_row,
+        "alignment": "cell" if study.whole_cells else "exact",
+        "lag_window_us": number(study.lag[-1] * study.cadence * 1e6),
+        "sound_speed_m_s": number(middle_sound_speed(study)),
+        "sound_speed_from": study.sound_speed_from,
         "plates": {
             name: {
-                "connection_length_m": number(at.connection_length),
-                "sound_transit_us": number(at.transit_time * 1e6),
-                "rows_outside_wall": int((store.inside_wall.sel(plate=name) == 0).sum()),
+                "connection_length_m": number(at.sel(row=study.middle_row).connection_length),
+                "sound_transit_us": number(at.sel(row=study.middle_row).transit_time * 1e6),
+                "rows_outside_wall": int(np.sum(at.inside_wall == 0)),
             }
-            for name, _, at in plates(middle)
+            for name, _, at in plates(study)
         },
         "fields": fields,
-        "failed_checks": list(store.failed_checks),
+        "failed_checks": list(study.failed_checks),
     }
-    return Summary(numbers, _findings(store, cases), list(store.warnings), _headline(store, cases))
+    findings = [*_best_fields(study), *_verdicts(study)]
+    return Summary(numbers, findings, list(study.warnings), _headline(study))
 
 
-def _cases(store: xr.Dataset) -> Iterator[tuple[str, str, xr.Dataset]]:
-    for name, _, at in plates(store):
-        for field in store.field.values:
-            yield str(field), name, at.sel(field=field)
+def _cases(study: Selection) -> Iterator[tuple[str, str, Selection]]:
+    for field in study.field.tolist():
+        for plate, _, at in plates(study.sel(field=field)):
+            yield field, plate, at
 
 
-def _over_sound(at: xr.Dataset, speed: xr.DataArray) -> xr.DataArray:
-    return speed / at.sound_speed.sel(row=at.middle_row).values
+def _banded(name: str, value: float, interval: np.ndarray) -> dict[str, Any]:
+    ends = [[number(end) for end in band] for band in interval]
+    return {name: number(value), f"{name}_68": ends[0], f"{name}_95": ends[1]}
 
 
-def _numbers(at: xr.Dataset) -> dict[str, Any]:
-    def banded(name: str, value: xr.DataArray, interval: xr.DataArray, scale: float = 1.0) -> dict[str, Any]:
-        return {name: number(value * scale)} | {
-            f"{name}_{level:.0%}"[:-1]: [number(end * scale) for end in bounds(interval, level)]
-            for level in interval.level.values
-        }
+def _band_numbers(own: Selection) -> dict[str, Any]:
+    sound, frame = middle_sound_speed(own), own.cadence * 1e6
+    return {
+        **_banded("correlation", own.zero_lag, own.zero_lag_interval),
+        "null": number(own.zero_lag_null),
+        "p": number(own.zero_lag_p),
+        **_banded("peak", own.peak, own.peak_interval),
+        "peak_null": number(own.peak_null),
+        "peak_p": number(own.peak_p),
+        **_banded("best_lag_us", own.best_lag * frame, own.best_lag_interval * frame),
+        "verdict": str(own.verdict),
+        "reason": str(own.verdict_reason),
+        **_banded("speed_m_s", own.speed, own.speed_interval),
+        **_banded("speed_over_sound", own.speed / sound, own.speed_interval / sound),
+        "speed_lower_bound_m_s": number(own.speed_lower_bound),
+        "speed_lower_bound_over_sound": number(own.speed_lower_bound / sound),
+    }
 
-    def of_band(own: xr.Dataset) -> dict[str, Any]:
-        return {
-            **banded("correlation", own.zero_lag, own.zero_lag_interval),
-            "null": number(own.zero_lag_null),
-            "p": number(own.zero_lag_p),
-            **banded("peak", own.peak, own.peak_interval),
-            "peak_null": number(own.peak_null),
-            "peak_p": number(own.peak_p),
-            **banded("best_lag_us", own.best_lag, own.best_lag_interval, at.cadence * 1e6),
-            "verdict": own.verdict.item(),
-            "reason": own.verdict_reason.item(),
-            **banded("speed_m_s", own.speed, own.speed_interval),
-            "speed_over_sound": number(_over_sound(at, own.speed)),
-            "speed_lower_bound_m_s": number(own.speed_lower_bound),
-            "speed_lower_bound_over_sound": number(_over_sound(at, own.speed_lower_bound)),
-        }
 
-    numbers = of_band(at.sel(band=PATTERN)) | {
-        "unaligned": number(at.control_zero_lag.sel(control="unaligned")),
-        "wrong_sign": number(at.control_zero_lag.sel(control="wrong_sign")),
-        "toroidal_mean": of_band(at.sel(band=MEAN)),
-        "band_verdicts": dict(
-            zip(at.band.values[1:-1].tolist(), at.verdict.values[1:-1].tolist(), strict=True)
-        ),
+def _numbers(at: Selection) -> dict[str, Any]:
+    numbers = _band_numbers(at.sel(band=PATTERN)) | {
+        "unaligned": number(at.sel(control="unaligned").control_zero_lag),
+        "wrong_sign": number(at.sel(control="wrong_sign").control_zero_lag),
+        "toroidal_mean": _band_numbers(at.sel(band=MEAN)),
+        "band_verdicts": dict(zip(at.band[1:-1].tolist(), at.verdict[1:-1].tolist(), strict=True)),
     }
     if not at.inside_wall.all():
         inside = at.sel(control="inside_wall")
-        numbers["inside_wall"] = banded(
-            "correlation", inside.control_zero_lag, inside.control_zero_lag_interval
-        ) | {
+        numbers["inside_wall"] = {
+            **_banded("correlation", inside.control_zero_lag, inside.control_zero_lag_interval),
             "null": number(inside.control_zero_lag_null),
             "peak": number(inside.control_peak),
             "peak_null": number(inside.control_peak_null),
@@ -102,41 +92,38 @@ def _numbers(at: xr.Dataset) -> dict[str, Any]:
     return numbers
 
 
-def _speed(own: xr.Dataset) -> str:
-    """A ridge's speed in sound speeds, or in km/s where that is unknown."""
-    sound = float(own.sound_speed.sel(row=own.middle_row))
-    unit, scale = ("c_s", 1 / sound) if np.isfinite(sound) else ("km/s", 1e-3)
+def verdict_text(own: Selection) -> str:
+    """A verdict with its speed, in sound speeds or, where those are unknown, in km/s."""
+    sound = middle_sound_speed(own)
+    unit, size = ("c_s", sound) if np.isfinite(sound) else ("km/s", 1e3)
     if own.verdict == PROPAGATING:
-        speed = float(own.speed) * scale
-        return f"{speed:.{2 if abs(speed) < 10 else 0}f} {unit}"
-    return f"> {float(own.speed_lower_bound) * scale:.0f} {unit}" if own.verdict == SIMULTANEOUS else ""
+        form = ".2f" if abs(own.speed) < 10 * size else ".0f"
+        return f"{PROPAGATING}, {with_band(own.speed / size, own.speed_interval / size, form)} {unit}"
+    if own.verdict == SIMULTANEOUS:
+        return f"{SIMULTANEOUS}, >{rounded_down(own.speed_lower_bound / size)} {unit}"
+    return str(own.verdict)
 
 
-def verdict_text(own: xr.Dataset) -> str:
-    return f"{own.verdict.item()} {_speed(own)}".strip()
-
-
-def _headline(store: xr.Dataset, cases: list[tuple[str, str, xr.Dataset]]) -> Table:
-    masked = not store.inside_wall.all()
+def _headline(study: Selection) -> Table:
+    masked = not study.inside_wall.all()
     rows = []
-    for field, plate, at in sorted(cases, key=lambda case: list(store.field.values).index(case[0])):
+    for field, plate, at in _cases(study):
         pattern, inside = at.sel(band=PATTERN), at.sel(control="inside_wall")
-        null = float(pattern.zero_lag_null)
         rows.append(
             [
                 f"{field} {plate}",
                 with_band(pattern.zero_lag, pattern.zero_lag_interval),
-                *[with_band(inside.control_zero_lag, inside.control_zero_lag_interval)] * masked,
-                f"{null:.2f}" if np.isfinite(null) else None,
+                *([with_band(inside.control_zero_lag, inside.control_zero_lag_interval)] if masked else []),
+                f"{pattern.zero_lag_null:.2f}" if np.isfinite(pattern.zero_lag_null) else None,
                 verdict_text(pattern),
                 verdict_text(at.sel(band=MEAN)),
             ]
         )
     return Table(
         "connection",
-        f"Connection of the {reference_name(store)} to the plates",
-        "The aligned n ≠ 0 correlation at zero lag, with its 95 % band, and the size that chance exceeds one time "
-        f"in twenty. Speeds along B are on row x = {store.middle_row}."
+        f"Connection of the {reference_name(study)} to the plates",
+        "The aligned n ≠ 0 correlation at zero lag, with its 95 % band, and the size that chance exceeds one "
+        f"time in twenty. Speeds along B are on row x = {study.middle_row}."
         + " 'Inside the wall' leaves out the rows that penalty_mask marks."
         * masked,
         ["Plate", "Correlation [95 %]", *["Inside the wall"] * masked, "Null", "n ≠ 0", "n = 0"],
@@ -144,35 +131,33 @@ def _headline(store: xr.Dataset, cases: list[tuple[str, str, xr.Dataset]]) -> Ta
     )
 
 
-def _findings(store: xr.Dataset, cases: list[tuple[str, str, xr.Dataset]]) -> list[str]:
-    findings = []
-    for plate in store.plate.values:
-        patterns = {field: at.sel(band=PATTERN) for field, name, at in cases if name == plate}
-        field = max(
-            patterns, key=lambda field: np.nan_to_num(patterns[field].zero_lag.values, nan=-2.0).item()
-        )
-        best = patterns[field]
-        if np.isnan(best.zero_lag):
+def _best_fields(study: Selection) -> Iterator[str]:
+    for plate, _, at in plates(study.sel(band=PATTERN)):
+        if np.isnan(at.zero_lag).all():
             continue
-        text = (
-            f"On the {plate} plate, {field} correlates most with the {reference_name(store)} at zero lag: "
-            f"{with_band(best.zero_lag, best.zero_lag_interval)} aligned, "
-            f"{float(best.control_zero_lag.sel(control='unaligned')):z.2f} unaligned"
-        )
-        if np.isfinite(best.zero_lag_null):
-            side = "above" if best.zero_lag > best.zero_lag_null else "not above"
-            text += f", {side} the null of {float(best.zero_lag_null):.2f}"
-        findings.append(f"{text}.")
+        best = at.sel(field=at.field[np.nanargmax(at.zero_lag)], control="unaligned")
+        text = f"On the {plate} plate, {best.field} has the highest zero-lag correlation with the "
+        text += f"{reference_name(study)}: {best.zero_lag:z.2f}"
+        if best.blocks:
+            text += " (95 % band {:z.2f} to {:z.2f})".format(*bounds(best.zero_lag_interval))
+        text += f", against {best.control_zero_lag:z.2f} unaligned"
+        if not best.blocks:
+            yield f"{text}; the record is too short to tell that from chance."
+        elif best.zero_lag > best.zero_lag_null:
+            yield f"{text} and a null of {best.zero_lag_null:.2f}."
+        else:
+            yield f"{text}; that is not above the null of {best.zero_lag_null:.2f}."
+
+
+def _verdicts(study: Selection) -> Iterator[str]:
     for band, subject in ((PATTERN, "n ≠ 0 pattern"), (MEAN, "toroidal mean")):
-        groups: dict[str, dict[str, list[str]]] = {}
-        for field, plate, at in cases:
-            groups.setdefault(at.verdict.sel(band=band).item(), {}).setdefault(field, []).append(plate)
-        parts = [
-            f"{verdict} for "
-            + ", ".join(
-                f + f" ({legs[0]})" * (len(legs) < store.sizes["plate"]) for f, legs in members.items()
-            )
-            for verdict, members in groups.items()
-        ]
-        findings.append(f"The {subject} along the legs: {'; '.join(parts)}.")
-    return findings
+        parts = []
+        for verdict in (SIMULTANEOUS, PROPAGATING, NOT_CONNECTED, UNDECIDED, TOO_SHORT):
+            members = [
+                field + ("" if legs.all() else f" ({study.plate[legs][0]} leg)")
+                for field, legs in zip(study.field, study.sel(band=band).verdict == verdict, strict=True)
+                if legs.any()
+            ]
+            if members:
+                parts.append(f"{verdict} for {', '.join(members)}")
+        yield f"The {subject} along the legs: {'; '.join(parts)}."

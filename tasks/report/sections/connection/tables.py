@@ -1,7 +1,9 @@
 """One field's tables: verdicts, bands and controls."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
-import xarray as xr
 
 from ....connection.plan import PATTERN
 from ....connection.sweep import LOW_PASS
@@ -11,46 +13,51 @@ from .common import (
     CORRECTIONS,
     NULL_CURVES,
     band_name,
-    bounds,
+    middle_sound_speed,
     number,
     plates,
+    rounded_down,
     shown_controls,
+    variant,
     wavelengths,
     with_band,
 )
+from .selection import Selection
 
 
-def verdict_table(results: xr.Dataset) -> Table:
-    rows = []
-    for plate, _, at in plates(results):
-        for band in at.band.values:
-            own = at.sel(band=band)
-            speeds = [
-                with_band(own.speed, own.speed_interval, form, scale)
-                if np.isnan(own.speed_lower_bound) or np.isnan(scale)
-                else f"> {float(own.speed_lower_bound) * scale:.3g}"
-                for form, scale in ((".0f", 1.0), (".2f", 1 / float(own.sound_speed.sel(row=own.middle_row))))
-            ]
-            rows.append(
-                [
-                    plate,
-                    band_name(band),
-                    own.verdict.item(),
-                    with_band(own.peak, own.peak_interval),
-                    number(own.peak_null),
-                    with_band(own.best_lag, own.best_lag_interval, ".1f", own.cadence * 1e6),
-                    speeds[0],
-                    speeds[1] if results.sound_speed_from else None,
-                    number(own.reach),
-                    own.verdict_reason.item(),
-                ]
-            )
+def _by_band(results: Selection) -> list[Selection]:
+    return [at.sel(band=band) for _, _, at in plates(results) for band in at.band]
+
+
+def _speed(own: Selection, unit: float, form: str) -> str:
+    if np.isfinite(bound := own.speed_lower_bound / unit):
+        return f">{rounded_down(bound)}"
+    return with_band(own.speed / unit, own.speed_interval / unit, form)
+
+
+def verdict_table(results: Selection) -> Table:
+    frame = results.cadence * 1e6
+    rows = [
+        [
+            str(own.plate),
+            band_name(own.band),
+            str(own.verdict),
+            with_band(own.peak, own.peak_interval),
+            number(own.peak_null),
+            with_band(own.best_lag * frame, own.best_lag_interval * frame, ".1f"),
+            _speed(own, 1.0, ".0f"),
+            _speed(own, middle_sound_speed(own), ".2f"),
+            number(own.reach),
+            str(own.verdict_reason),
+        ]
+        for own in _by_band(results)
+    ]
     return Table(
         "verdicts",
         "Verdict for each leg and band",
         "The peak is the envelope's maximum over lags at the plate, and its null is the maximum that chance "
-        f"exceeds one time in twenty. Speeds are fitted along the leg on row x = {results.middle_row}. Reach is how "
-        "far every plane has a significant peak. Brackets are 95 % bands.",
+        f"exceeds one time in twenty. Speeds are fitted along the leg on row x = {results.middle_row}. Reach is "
+        "how far every plane has a significant peak. Brackets are 95 % bands.",
         [
             "Leg",
             "Band",
@@ -64,29 +71,27 @@ def verdict_table(results: xr.Dataset) -> Table:
             "Why",
         ],
         rows,
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def band_table(results: xr.Dataset) -> Table:
+def band_table(results: Selection) -> Table:
     rows = [
         [
-            plate,
-            band_name(band),
-            wavelengths(results, band),
+            str(own.plate),
+            band_name(own.band),
+            wavelengths(own),
             number(own.zero_lag),
             *(
-                "{:z.3f} to {:z.3f}".format(*bounds(own.zero_lag_interval, level)) if own.blocks else None
-                for level in own.level.values
+                f"{low:z.3f} to {high:z.3f}" if np.isfinite(low) else None
+                for low, high in own.zero_lag_interval
             ),
             number(own.zero_lag_null),
             number(own.variance_share),
             number(own.decorrelation * own.cadence * 1e6),
             int(own.blocks),
         ]
-        for plate, _, at in plates(results)
-        for band in at.band.values
-        for own in [at.sel(band=band)]
+        for own in _by_band(results)
     ]
     return Table(
         "band_values",
@@ -106,48 +111,45 @@ def band_table(results: xr.Dataset) -> Table:
             "Blocks",
         ],
         rows,
-        {"field": results.field.item()},
+        variant(results),
     )
 
 
-def control_table(results: xr.Dataset) -> Table:
-    rows = []
-    for plate, _, at in plates(results):
-        low_pass = results.n.values[1 : LOW_PASS + 1]
-        notes = {
-            "low_pass": f"n ≤ {low_pass[-1]:g}, with {float(at.mode_variance_share.sel(n=low_pass).sum()):.0%} of the variance",
-            "inside_wall": f"{int(at.inside_wall.sum())} of {at.sizes['row']} rows",
-        }
-        for control in shown_controls(results):
-            own = at.sel(control=control)
-            value = with_band(own.control_zero_lag, own.control_zero_lag_interval)
-            rows.append(
-                [plate, CONTROLS[control], value, number(own.control_zero_lag_null), notes.get(control)]
-            )
-        if (y := results.reference_plane + np.sign(int(at.y) - results.reference_plane)) in results.y:
-            own = results.sel(y=y, band=PATTERN)
-            value = with_band(own.zero_lag, own.zero_lag_interval)
-            rows.append(
-                [plate, "adjacent row", value, number(own.zero_lag_null), f"y = {y}, beside the reference"]
-            )
-        held_out = at[["held_out", "held_out_gain_interval"]].sel(band=PATTERN)
-        start = held_out.held_out.sel(correction="cell_map")
-        for correction in held_out.correction.values:
-            own = held_out.sel(correction=correction)
-            gain = f"gain {with_band(own.held_out - start, own.held_out_gain_interval, '.3f')}"
-            name = f"second half, {CORRECTIONS[correction]}"
-            rows.append([plate, name, number(own.held_out), None, None if correction == "cell_map" else gain])
-        for name, label in NULL_CURVES.items():
-            if name in at:
-                curve = at[name].dropna("lag")
-                spread = f"over lags: rms {float((curve**2).mean() ** 0.5):.3f}, largest {float(np.max(abs(curve.values), initial=0)):.3f}"
-                rows.append([plate, label, number(at[name].sel(lag=0)), None, spread])
+def control_table(results: Selection) -> Table:
     return Table(
         "controls",
         "Robustness of the zero-lag correlation",
-        "The unaligned and wrong-sign maps should lose the signal, and the row beside the reference should keep "
-        "it. Residual shifts are fitted on the first half of the record; gains are over the whole-cell map.",
+        "The unaligned and wrong-sign maps should lose the signal, and the row beside the reference should "
+        "keep it. Residual shifts are fitted on the first half of the record; gains are over the whole-cell map.",
         ["Plate", "Check", "Correlation [95 %]", "Null", "Note"],
-        rows,
-        {"field": results.field.item()},
+        [
+            [plate, *row]
+            for plate, _, at in plates(results.sel(band=PATTERN))
+            for row in _controls(at, results.y)
+        ],
+        variant(results),
     )
+
+
+def _controls(at: Selection, planes: np.ndarray) -> Iterator[list[Any]]:
+    low = at.sel(n=at.n[1 : LOW_PASS + 1])
+    notes = {
+        "low_pass": f"n ≤ {low.n[-1]:g}, with {low.mode_variance_share.sum():.0%} of the variance",
+        "inside_wall": f"{at.inside_wall.sum()} of {len(at.row)} rows",
+    }
+    for control in shown_controls(at):
+        own = at.sel(control=control)
+        value = with_band(own.control_zero_lag, own.control_zero_lag_interval)
+        yield [CONTROLS[control], value, number(own.control_zero_lag_null), notes.get(control)]
+    if (y := at.reference_plane + np.sign(at.y - at.reference_plane)) in planes:
+        own = at.sel(y=y)
+        value = with_band(own.zero_lag, own.zero_lag_interval)
+        yield ["adjacent row", value, number(own.zero_lag_null), f"y = {y}, beside the reference"]
+    for correction, name in CORRECTIONS.items():
+        own = at.sel(correction=correction)
+        gain = f"gain {with_band(own.held_out - at.held_out[0], own.held_out_gain_interval, '.3f')}"
+        yield [f"second half, {name}", number(own.held_out), None, None if correction == "cell_map" else gain]
+    for name, label in NULL_CURVES.items():
+        if name in at and np.isfinite(curve := getattr(at, name)).any():
+            spread = f"over lags: rms {np.nanmean(curve**2) ** 0.5:.3f}, largest {np.nanmax(abs(curve)):.3f}"
+            yield [label, number(curve[len(curve) // 2]), None, spread]
