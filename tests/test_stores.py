@@ -1,7 +1,6 @@
 """The store writer that every stage shares."""
 
 import itertools
-import os
 from pathlib import Path
 
 import numpy as np
@@ -46,11 +45,9 @@ def test_damage_is_an_error_to_readers_and_is_repaired_by_a_rerun(tmp_path, harm
 @pytest.mark.parametrize("renames", [0, 1])
 def test_a_writer_that_dies_during_the_swap_leaves_the_old_store_readable(tmp_path, monkeypatch, renames):
     write(tmp_path / "s.zarr", 1)
-    calls = itertools.count()
+    calls, rename = itertools.count(), Path.rename
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Path, "rename", lambda old, new: os.rename(old, new) if next(calls) < renames else 1 / 0
-        )
+        patch.setattr(Path, "rename", lambda old, new: rename(old, new) if next(calls) < renames else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             write(tmp_path / "s.zarr", 2)
     assert open_store(tmp_path / "s.zarr").a[0] == 1

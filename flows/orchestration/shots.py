@@ -22,6 +22,7 @@ from .steps import step
 
 SHOTS_AT_ONCE = 4
 SKIPPED = "skipped.json"
+FITTING = ("models", "camera", "save")
 
 
 def analyse(
@@ -51,13 +52,14 @@ def analyse(
 def _predict(corpus: Path, options: dict[str, Any], pools: Pools, fitted_on: str | None) -> str | None:
     """Returns why prediction was skipped, if it was."""
     from ...tasks.prediction.data import NothingToPredictError
-    from ..stages.predict import MODELS_FOLDER, predict
+    from ...tasks.prediction.saved import MODELS_FOLDER
+    from ..stages.predict import predict
 
     if is_reserved(corpus):
-        fitted = sorted(Path(fitted_on, MODELS_FOLDER).glob("[!.]*")) if fitted_on else options.get("apply")
-        if not fitted:
+        donor = fitted_on and any(Path(fitted_on, MODELS_FOLDER).glob("[!.]*"))
+        if not (fitted := options.get("apply") or (donor and [fitted_on])):
             return "The shot is reserved, and no model fitted on another shot was given with --apply."
-        options = options | {"models": [], "save": ["none"], "camera": False, "lags": [0], "apply": fitted}
+        options = {name: value for name, value in options.items() if name not in FITTING} | {"apply": fitted}
     try:
         predict(corpus, corpus.parent, cluster=pools, **options)
     except (RecordTooShortError, NothingToPredictError) as error:

@@ -56,7 +56,7 @@ def test_a_campaign_joins_segments_compares_shots_and_fits_nothing_on_a_reserved
     assert flows.campaign(tmp_path / "shots.yaml", out) == out / "comparison/report.html"
     assert all(name in (out / "comparison/summary.json").read_text() for name in ("085604", "85606"))
     assert xr.open_zarr(out / "085604/corpus.zarr").sizes["time"] == 150
-    reserved = xr.open_zarr(out / "85606/prediction.zarr")
+    reserved = xr.open_zarr(out / "85606/prediction.zarr", chunks=None)
     assert reserved.applied == dict.fromkeys(reserved.model.values.tolist(), "085604")
     assert reserved.skill.sel(target="outer_Te", lag=0).item() > 0.3
     with pytest.raises(flows.InputError, match="reserved"):
