@@ -24,6 +24,8 @@ Options = Annotated[FlowSettings, BeforeValidator(_as_keywords)]
 
 class Shot(Settings):
     name: Annotated[str, Field(pattern=r"^\w[\w .+=,-]*$", max_length=100)]
+    """It names a folder, so use letters, digits, spaces and _ . + = , -"""
+
     runs: Annotated[
         list[Path],
         BeforeValidator(lambda runs: [runs] if isinstance(runs, str) else runs),

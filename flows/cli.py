@@ -4,7 +4,7 @@ import errno
 import signal
 import sys
 
-from cyclopts import App, Parameter
+from cyclopts import App, CycloptsError, Parameter
 
 from ..storage.errors import InputError
 
@@ -44,6 +44,16 @@ for order, (name, (target, summary)) in enumerate(COMMANDS.items()):
     app.command(f"{__package__}.commands.{target}", name=name, help=summary, sort_key=order)
 
 
+def _mistake(error: CycloptsError) -> str:
+    from pydantic import ValidationError
+
+    from ..storage.settings import explain
+
+    if isinstance(error.__cause__, ValidationError) and error.argument:
+        return explain(error.__cause__, error.argument.hint, as_options=True)
+    return str(error)
+
+
 def _fail(message: str, status: int = 1) -> None:
     print(f"Error: {message}", file=sys.stderr)
     sys.exit(status)
@@ -53,7 +63,9 @@ def main() -> None:
     # Unwinding on SIGTERM is what cancels Slurm jobs and stops workers.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        app()
+        app(print_error=False, exit_on_error=False)
+    except CycloptsError as error:
+        _fail(_mistake(error), 2)
     except InputError as error:
         _fail(str(error))
     except OSError as error:

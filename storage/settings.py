@@ -49,23 +49,33 @@ class Settings(BaseModel):
         return {name: getattr(self, name) for name in known if name in self.model_fields_set}
 
 
-def explain(error: ValidationError, model: type[BaseModel]) -> str:
+def explain(error: ValidationError, model: type[BaseModel], as_options: bool = False) -> str:
     """One line that names each wrong key, and the nearest known key for a misspelt one."""
     problems = []
     for problem in error.errors():
         key = ".".join(str(part) for part in problem["loc"])
+        if as_options and key:
+            key = f"--{problem['loc'][0]}".replace("_", "-")
         if problem["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), _known_keys(model), n=1)
+            near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), _help(model), n=1)
             problems.append(f"unknown key '{key}'" + (f" (did you mean '{near[0]}'?)" if near else ""))
+        elif problem["type"] == "string_pattern_mismatch":
+            name = next((part for part in reversed(problem["loc"]) if isinstance(part, str)), "")
+            problems.append(f"{key}: '{problem['input']}' has the wrong form. {_help(model).get(name, '')}")
         else:
             message = problem["msg"].removeprefix("Value error, ")
             problems.append(f"{key}: {message}" if key else message)
     return "; ".join(problems)
 
 
-def _known_keys(model: type[BaseModel]) -> list[str]:
+def _help(model: type[BaseModel]) -> dict[str, str]:
+    """Every key of a model and of those inside it, with its description."""
     schema = model.model_json_schema()
-    return [key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", {})]
+    return {
+        key: " ".join(about.get("description", "").split())
+        for part in (*schema.get("$defs", {}).values(), schema)
+        for key, about in part.get("properties", {}).items()
+    }
 
 
 def load_yaml(path: Path, model: type[Model]) -> Model:

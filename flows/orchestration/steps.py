@@ -35,7 +35,7 @@ def shared_pools(cluster: ClusterChoice) -> Iterator[Pools]:
 
 
 def is_passing(error: object) -> bool:
-    """Whether trying again may help: a file system's hiccup or a lost connection, never bad input or a bug."""
+    """Whether trying again may help: a disk's hiccup or a lost connection, never bad input or a bug."""
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 

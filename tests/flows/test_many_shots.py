@@ -70,7 +70,7 @@ def test_watch_analyses_what_is_new_or_grown_and_survives_bad_and_busy_shots(tmp
     write_run(shots / "good", short)
     (write_run(shots / "bad", short) / "BOUT.dmp.2.nc").unlink()
     (shots / "notes").mkdir()
-    with pytest.raises(flows.InputError, match="1 of 2 shots failed.*bad"):
+    with pytest.raises(flows.InputError, match=r"1 of 2 shots failed.*bad"):
         flows.watch(shots, out, **LIGHT)
     assert (out / "good/report.html").exists()
 
