@@ -161,7 +161,8 @@ class Case:
         scalars = self._topology | {"NXPE": columns, "NYPE": rows, "PE_XIND": place[0], "PE_YIND": place[1]}
         scalars |= {"MXSUB": 8 // columns, "MYSUB": self.ny // rows, "MXG": 2, "MYG": 2, "MZ": self.nz}
         scalars |= {"Nnorm": NNORM, "Tnorm": TNORM, "Bnorm": BNORM, "Omega_ci": OMEGA, "rho_s0": RHO}
-        metrics = {"g_22": RHO**2, "Bxy": BNORM} | ({"zShift": 1} if self.transform == "shifted" else {})
+        metrics = {"g_22": RHO**2, "Bxy": BNORM, "J": RHO / BNORM, "dx": RHO**2 * BNORM}
+        metrics |= {"zShift": 1} if self.transform == "shifted" else {}
         count = {"current_time_index": np.int32(len(self.frames))}
         with netCDF4.Dataset(path, "w", format=self.format) as file:
             lengths = (len(self.frames) if self.fixed_time else None, len(x), len(y), self.nz)

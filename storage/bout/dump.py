@@ -47,7 +47,7 @@ class Dump:
             raise InputError(f"{name} in {self.path} is packed with a scale_factor. Unpack it: ncpdq -U.")
         return Variable(
             stored,
-            float(file.attribute("conversion", stored) or self._conversion(name)),
+            1.0 if file.is_in_si(stored) else self._unit(name),
             "1txyz" if self.is_well else file.axes(stored, "txyz"),
             file.attribute("direction_y", stored) == "Aligned",
             file.attribute("_FillValue", stored),
@@ -64,8 +64,8 @@ class Dump:
             value = _HERMES_DEFAULTS[name]
         if value is None or not value > 0:
             raise InputError(
-                f"{self.path} holds normalised values, and nothing gives {name}. Put the run's BOUT.inp beside "
-                "it, or give --bout-options hermes:Nnorm=VALUE,hermes:Tnorm=VALUE,hermes:Bnorm=VALUE."
+                f"{self.path} holds normalised values, and nothing gives {name}. Put the run's BOUT.inp "
+                "beside it, or give --bout-options hermes:Nnorm=VALUE,hermes:Tnorm=VALUE,hermes:Bnorm=VALUE."
             )
         return value
 
@@ -74,11 +74,24 @@ class Dump:
         return self.file.scalar("Omega_ci") or CHARGE * self.norm("Bnorm") / PROTON_MASS
 
     @property
+    def ticks_per_second(self) -> float:
+        return 1.0 if self.file.is_in_si(self.clock) else self.frequency
+
+    @property
+    def flow_sign(self) -> float:
+        """Hermes-3's flows are fluxes times J·dx·dz/√g_22, which is negative on some grids."""
+        metrics = [np.atleast_2d(self.file.plane(name)) for name in ("J", "dx") if name in self.file]
+        middle = [values[values.shape[0] // 2, values.shape[1] // 2] for values in metrics]
+        return float(np.copysign(1, np.prod(middle)))
+
+    @property
     def speed(self) -> float:
         return math.sqrt(CHARGE * self.norm("Tnorm") / PROTON_MASS)
 
-    def _conversion(self, name: str) -> float:
-        """Hermes-3's unit for a variable that does not state its own."""
+    def _unit(self, name: str) -> float:
+        """The SI value of 1 in a normalised variable: what it states, or else what Hermes-3 uses."""
+        if stated := self.file.attribute("conversion", self._prefix + name):
+            return float(stated)
         if name == "phi" or name[0] == "T":
             return self.norm("Tnorm")
         if name[0] == "V":
@@ -91,7 +104,7 @@ class Dump:
     @cached_property
     def ions(self) -> list[str]:
         """Species of positive charge or, where the options do not say, those named like `i` or `d+`."""
-        matches = (re.fullmatch(r"(?:NV|[NPTV])([a-z][\w+]*)", name) for name in self.names)
+        matches = (re.fullmatch(r"(?:NV|[NPTV])([A-Za-z][\w+]*)", name) for name in self.names)
         named = {match[1] for match in matches if match and self.is_field(match[0])}
         likely = {name: name == "i" or bool(re.search(r"\+\d*$", name)) for name in named}
         return sorted(name for name in named if self.options.number(f"{name}:charge", likely[name]) > 0)
@@ -101,9 +114,13 @@ class Dump:
         if len(self.ions) < 2:
             return self.ions[0] if self.ions else "i"
 
+        if lacking := [ion for ion in self.ions if not self.is_field(f"N{ion}")]:
+            raise InputError(
+                f"{self.path} has the ions {', '.join(self.ions)} but not N{lacking[0]}, "
+                "so nothing shows which is the main one. Name it with --ion."
+            )
+
         def density(ion: str) -> float:
-            if not self.is_field(f"N{ion}"):
-                return 0.0
             variable = self.variable(f"N{ion}")
             nx, ny, _ = self.shape(variable)
             ring = {"1": 0, "t": slice(1), "x": nx // 2, "y": ny // 2, "z": slice(None)}
@@ -118,8 +135,11 @@ class Dump:
         if mass is not None and not mass > 0:
             raise InputError(f"{name}:AA is {mass:g} for {self.path}. Give --bout-options {name}:AA=VALUE.")
         floor = self.options.number(f"{name}:density_floor", _DEFAULT_DENSITY_FLOOR)
-        unit = self.variable("Ne").conversion if self.is_field("Ne") else self.norm("Nnorm")
-        charge = self.options.number(f"{name}:charge", float(name.partition("+")[2] or 1))
+        unit = self._unit("Ne") if self.is_field("Ne") else self.norm("Nnorm")
+        level = name.partition("+")[2]
+        charge = self.options.number(
+            f"{name}:charge", int(level) if level.isdigit() else 1 + level.count("+")
+        )
         return Species(name, floor * unit, mass and mass * PROTON_MASS, charge)
 
     def wedge(self, nz: int) -> float:

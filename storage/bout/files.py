@@ -1,4 +1,7 @@
-"""One view of netCDF-4, plain HDF5 and netCDF-3 files."""
+"""One view of netCDF-4, plain HDF5 and netCDF-3 files.
+
+Any number of threads may open files, as h5py locks around HDF5. The netCDF library has no such lock.
+"""
 
 import re
 import warnings
@@ -13,6 +16,9 @@ from ..errors import InputError
 
 _AXIS_NAMES = {"t": "t", "time": "t", "x": "x", "y": "y", "theta": "y", "z": "z", "zeta": "z"}
 
+# A traceback may hold a view of a mapped file. Set once, as `catch_warnings` is not safe among threads.
+warnings.filterwarnings("ignore", "Cannot close a netcdf_file")
+
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
@@ -20,6 +26,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, RuntimeError, ValueError, TypeError, KeyError, IndexError) as error:
+        if "locking flag values don't match" in str(error):
+            raise InputError(f"{path} is open elsewhere in this Python session. Close it first.") from None
         raise InputError(
             f"{path} cannot be read as netCDF-3, netCDF-4 or HDF5 ({error}). "
             "If it is being written or copied, rerun later; otherwise restore it."
@@ -55,9 +63,7 @@ class DataFile:
 
     def __exit__(self, *_: object) -> None:
         self._found = self._variables = {}
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Cannot close a netcdf_file")  # a traceback may hold a view
-            self._file.close()
+        self._file.close()
 
     def __contains__(self, name: str) -> bool:
         return name in self._found or name in self._variables
@@ -93,6 +99,10 @@ class DataFile:
             return self.attribute(f"metadata:{name}", default=default)
         value = _plain(self[name][...])
         return default if value is None else value
+
+    def is_in_si(self, name: str) -> bool:
+        """Whether xHermes has converted a variable, which leaves its `conversion` attribute in place."""
+        return self.attribute("units_type", name) == "SI"
 
     def axes(self, name: str, usual: str) -> str:
         """A variable's axes, such as 'tzxy', by the names of its dimensions; `usual` if they do not tell."""

@@ -56,7 +56,7 @@ class FrameReader:
     """Opens each file when it is first needed, and keeps it open."""
 
     def __init__(self, dumps: Dumps, frames: np.ndarray, stage: tuple[Path, str] | None = None) -> None:
-        """`frames` are all that will be asked for. `stage` is a folder for copies, and a name for this job."""
+        """`frames` are all that will be asked for. `stage` is a folder for copies, and this job's name."""
         self.dumps, self._frames, self._stage = dumps, frames, stage
         self._open: dict[Path, TileReader] = {}
         self._files = ExitStack()

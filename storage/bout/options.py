@@ -47,7 +47,8 @@ class Options:
         except (SyntaxError, KeyError, ValueError, ArithmeticError, RecursionError, MemoryError):
             place = "--bout-options" if key.lower() in self.overridden else self.files[-1]
             raise InputError(
-                f"{place}: '{key} = {self.text(key)}' is not a number. Give one with --bout-options {key}=VALUE."
+                f"{place}: '{key} = {self.text(key)}' is not a number. "
+                f"Give one with --bout-options {key}=VALUE."
             ) from None
 
     def _evaluate(self, key: str, known: dict[str, float]) -> float:
@@ -77,13 +78,15 @@ class Options:
 
 def read_options(folders: Iterable[Path], overrides: Iterable[str] = ()) -> Options:
     """The options in the first of `folders` that has any, under `key=value` overrides."""
-    candidates = ([folder / name for name in FILES if (folder / name).is_file()] for folder in folders)
-    files = tuple(next((found for found in candidates if found), ()))
-    values: dict[str, str] = {}
-    for path in files:
-        values |= _parse(path)
+    found: dict[Path, dict[str, str]] = {}
+    for folder in folders:
+        paths = (folder / name for name in FILES)
+        # An empty file is a failed copy, not a run with every default.
+        if found := {path: values for path in paths if path.is_file() and (values := _parse(path))}:
+            break
+    written = {key: value for values in found.values() for key, value in values.items()}
     given = dict(_pair(override) for override in overrides)
-    return Options(values | given, files, frozenset(given))
+    return Options(written | given, tuple(found), frozenset(given))
 
 
 def _pair(line: str, section: str = "") -> tuple[str, str]:

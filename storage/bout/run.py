@@ -31,7 +31,10 @@ class Run:
         return list(self.about.origins)
 
     def timeline(self, other: tuple[str, np.ndarray, float] | None = None) -> tuple[float, list[np.ndarray]]:
-        """The cadence, and the positions on it of each segment's frames, then of `other`'s (name, time, cadence)."""
+        """The cadence, and the frames' positions on it: each segment's, then those of `other`.
+
+        `other` is a name, times and their cadence.
+        """
         parts = [
             (str(s.source.path), s.time, cadence)
             for s, cadence in zip(self.segments, self.cadences, strict=True)

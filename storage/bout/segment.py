@@ -76,11 +76,9 @@ def open_segment(source: Source, settings: IngestSettings, thorough: bool = Fals
         fields = field_recipes(stored, dump.species("e"), species, len(dump.ions) < 2)
         kept = _kept_planes(geometry, settings)
         recipes = {(f, y): (y, recipe) for f, recipe in fields.items() if f != HEAT_FLUX for y in kept}
-        measured = {
-            f"ef{name}_tot_ylow" for name in ("e", ion)
-        } <= flows.keys() and settings.heat_flux == "auto"
+        measured = settings.heat_flux == "auto" and all(f"ef{s}_tot_ylow" in flows for s in ("e", ion))
         if measured:
-            recipes |= _plate_fluxes([stored[name] for name in flows], planes, geometry)
+            recipes |= _plate_fluxes([stored[name] for name in flows], planes, geometry, dump.flow_sign)
         elif HEAT_FLUX in fields:
             recipes |= {(HEAT_FLUX, y): (y, fields[HEAT_FLUX]) for y in geometry.plates.values()}
         recipes = _chosen_fields(recipes, settings.fields, source)
@@ -90,7 +88,7 @@ def open_segment(source: Source, settings: IngestSettings, thorough: bool = Fals
         found = survey(source, dump, tiles, used, rows, sample=sample, thorough=thorough)
         _check_grid_values(dump, grid, planes, sample, found)
         clock = np.array(file[dump.clock][: found.frames], float)
-        frames, time_notes = usable_frames(source, clock / dump.frequency, settings.time_window)
+        frames, time_notes = usable_frames(source, clock / dump.ticks_per_second, settings.time_window)
 
         origins = {field: recipe.origin for (field, _), (_, recipe) in recipes.items()}
         proxy = HEAT_FLUX in origins and not measured
@@ -112,7 +110,7 @@ def open_segment(source: Source, settings: IngestSettings, thorough: bool = Fals
             geometry,
             kept,
             frames,
-            clock[frames] / dump.frequency,
+            clock[frames] / dump.ticks_per_second,
             found.frames,
             file.scalar("run_restart_from"),
         )
@@ -170,13 +168,14 @@ def _complete(
     if "g_22" not in dump.file:
         raise InputError(f"{source.grid} has neither g_22 nor hthe, so no length along B. Check --grid.")
     scaled = (source.options.text("hermes:normalise_metric") or "true")[0] not in "fFnN0"
+    scaled &= not dump.file.is_in_si("g_22")
     unit = (dump.file.scalar("rho_s0") or dump.speed / dump.frequency) if scaled else 1
     planes["g_22"] = gather(tiles, "g_22", topology) * unit**2
     return "the dump's g_22"
 
 
 def _plate_fluxes(
-    flows: list[Recipe], planes: Planes, geometry: Geometry
+    flows: list[Recipe], planes: Planes, geometry: Geometry, sign: float
 ) -> dict[tuple[str, int], tuple[int, Recipe]]:
     """q from the last interior faces: on the plates' own faces the diagnostic is partial or uninitialised."""
     first, last = geometry.plates.values()
@@ -187,9 +186,9 @@ def _plate_fluxes(
     return {
         (HEAT_FLUX, first): (
             first + 1,
-            heat_flux(flows, -1 / face_area(planes, geometry.dz, first + 1), turn),
+            heat_flux(flows, -sign / face_area(planes, geometry.dz, first + 1), turn),
         ),
-        (HEAT_FLUX, last): (last, heat_flux(flows, 1 / face_area(planes, geometry.dz, last), None)),
+        (HEAT_FLUX, last): (last, heat_flux(flows, sign / face_area(planes, geometry.dz, last), None)),
     }
 
 
@@ -219,7 +218,7 @@ def _check_grid_id(dump: DataFile, grid: DataFile) -> None:
 
 
 def _check_grid_values(dump: Dump, grid: DataFile, planes: Planes, name: str | None, found: Survey) -> None:
-    """Two grids can share a shape and even an id, so compare a variable that the dump copied from its grid."""
+    """Two grids can share a shape and even an id, so compare a variable that the dump copied."""
     units = (1.0, dump.file.scalar("Bnorm", 1.0)) if name == "Bxy" else (1.0,)
     for tile, dumped in found.samples:
         given = planes[str(name)][tile.x, list(tile.rows)]
@@ -235,11 +234,9 @@ def _physics_notes(
     dump: Dump, ion: str, mass: float | None, stored: dict[str, Recipe], proxy: bool, transformed: bool
 ) -> list[str]:
     turned = [name for name, recipe in stored.items() if recipe.turn is not None]
+    several = len(dump.ions) > 1
     notes = {
-        f"The ion fields are those of {ion}, among {listed(dump.ions)}; --ion chooses another.": len(
-            dump.ions
-        )
-        > 1,
+        f"The ion fields are those of {ion}, among {listed(dump.ions)}; --ion chooses another.": several,
         f"Nothing gives the mass of the ion {ion}: sound speeds assume deuterium, and Vi is not derived. "
         f"Give --bout-options {ion}:AA=VALUE.": mass is None,
         "q is a proxy, (Pe + Pi)|Vi|, not the energy flow that the simulation computed.": proxy,

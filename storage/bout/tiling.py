@@ -25,7 +25,7 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 def lay_out(
     source: Source, dump: Dump, shape: tuple[int, int, int], topology: Topology, x_guards: int
 ) -> tuple[list[Tile], list[str]]:
-    """The segment's tiles, and notes. A squashed file keeps its ranks' header, so it is known by its shape."""
+    """The segment's tiles, and notes. A squashed file keeps its ranks' header, so its shape tells."""
     sizes = {n: round(dump.file.scalar(n, 0)) for n in ("NXPE", "NYPE", "MXSUB", "MYSUB", "MXG", "MYG")}
     sizes["nz"] = shape[2]
     if dump.file.scalar("NZPE", 1) > 1:
@@ -38,7 +38,8 @@ def lay_out(
     if rows is None or not whole:
         raise InputError(
             f"{dump.path} holds {shape[0]} × {shape[1]} cells, which is neither one rank nor the whole "
-            f"{topology.nx} × {topology.ny} domain of {source.grid.name}. Use all of x and y, and check --grid."
+            f"{topology.nx} × {topology.ny} domain of {source.grid.name}. "
+            "Use all of x and y, and check --grid."
         )
     tile = Tile(
         dump.path, shape, slice(0, topology.nx), (shape[0] - topology.nx) // 2, dict(enumerate(rows.tolist()))
@@ -117,8 +118,8 @@ def survey(
                 samples.append((tile, tile.interior(file.plane(sample))))
     if missing := by_place.keys() - {tile.place for tile in placed.values()}:
         raise InputError(
-            f"No file in {source.path} holds the rank at (PE_XIND, PE_YIND) = {listed(sorted(map(str, missing)))}; "
-            "one is misnamed or from another run. Restore it."
+            f"No file in {source.path} holds the rank at (PE_XIND, PE_YIND) = "
+            f"{listed(sorted(map(str, missing)))}; one is misnamed or from another run. Restore it."
         )
     counts = [count for file in lengths.values() for count in file.values()]
     short = [

@@ -35,8 +35,8 @@ def usable_frames(source: Source, time: np.ndarray, window: str | None) -> tuple
     stands = time[frames] < earliest_after - 1e-6 * (np.median(steps) if len(steps) else 0)
     if not stands.all():
         notes.append(
-            f"{source.name}: time repeats or steps back at {microseconds(time[frames[~stands][0]])}, as after an "
-            f"appended restart; {np.count_nonzero(~stands)} superseded frames were dropped."
+            f"{source.name}: time repeats or steps back at {microseconds(time[frames[~stands][0]])}, "
+            f"as after an appended restart; {np.count_nonzero(~stands)} superseded frames were dropped."
         )
     start, stop = time_bounds(window)
     return frames[stands & (time[frames] >= start) & (time[frames] <= stop)], notes

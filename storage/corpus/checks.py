@@ -32,8 +32,9 @@ def step_notes(
                 steps.append(f"{field} from {means[at]:.3g} to {means[at + 1]:.3g}")
         if steps:
             notes.append(
-                f"At the join of {before.name} and {after.name} ({microseconds(before.stop)}), the mean over the "
-                f"midplane's scrape-off layer steps: {', '.join(steps)}. Analyse the sides apart with --time-range."
+                f"At the join of {before.name} and {after.name} ({microseconds(before.stop)}), "
+                f"the mean over the midplane's scrape-off layer steps: {', '.join(steps)}. "
+                "Analyse the sides apart with --time-range."
             )
     return notes
 
@@ -70,7 +71,7 @@ def alignment_notes(chunks: StoredChunks, geometry: Geometry, count: int) -> lis
     if rivals[best] < max(0.7, declared + 0.3):
         return []
     return [
-        f"The data contradicts its metadata: {field} at y = {y} matches the midplane with {best} (correlation "
-        f"{rivals[best]:.2f}), not with the declared shift ({declared:.2f}). Check direction_y and the parallel "
-        "transform before trusting aligned results."
+        f"The data contradicts its metadata: {field} at y = {y} matches the midplane with {best} "
+        f"(correlation {rivals[best]:.2f}), not with the declared shift ({declared:.2f}). "
+        "Check direction_y and the parallel transform before trusting aligned results."
     ]

@@ -123,7 +123,6 @@ def join_notes(records: list[Record]) -> list[str]:
 
 def rejection_notes(rejections: list[Rejection]) -> list[str]:
     frames = [f"{' '.join(one.fields)} in {one.place} ({microseconds(one.time)})" for one in rejections]
-    note = (
-        f"Dropped {len(frames)} frames with NaN, infinite or unwritten (fill) values: {listed(frames, 12)}."
-    )
+    count = f"{len(frames)} frame{'s' * (len(frames) > 1)}"
+    note = f"Dropped {count} with NaN, infinite or unwritten (fill) values: {listed(frames, 12)}."
     return [note] if frames else []

@@ -100,7 +100,9 @@ def _is_stored_block(plan: Plan, old: Existing, number: int, span: slice) -> boo
 
 def make_jobs(rows: list[list[Block]], template: Job, workers: int) -> list[Job]:
     """A job a row. Rows are cut in time only to keep the workers busy, and never if files are staged."""
-    pieces = 1 if template.stage_dir or len(rows) >= 2 * workers else math.ceil(8 * workers / len(rows))
+    # Opening one squashed file again costs little, and short jobs end together.
+    wanted = workers * (8 if all(len(dumps.tiles) == 1 for dumps in template.dumps) else 1)
+    pieces = 1 if template.stage_dir else math.ceil(wanted / len(rows))
     jobs = []
     for blocks in rows:
         step = math.ceil(len(blocks) / pieces)
@@ -196,9 +198,9 @@ def _dumped(job: Job, block: Block, readers: dict[int, FrameReader]) -> Iterator
                 binding = (block.dumped[number, repeated] > 0) | (field not in RECOMPUTED)
                 if len(clash := repeated[differ(earlier, copy[~new]) & binding]):
                     raise InputError(
-                        f"{job.dumps[owner[clash[0]]].path} and {job.dumps[number].path} both hold the frame at "
-                        f"{microseconds(block.time[clash[0]])}, but their {field} differs, so they are not one "
-                        "simulation. Ingest them separately, or leave one out."
+                        f"{job.dumps[owner[clash[0]]].path} and {job.dumps[number].path} both hold the "
+                        f"frame at {microseconds(block.time[clash[0]])}, but their {field} differs, so they "
+                        "are not one simulation. Ingest them separately, or leave one out."
                     )
                 values[repeated] = np.where(np.isfinite(earlier), earlier, copy[~new])
         yield values

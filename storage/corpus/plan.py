@@ -225,6 +225,8 @@ def _checked(plan: Plan, run: Run, settings: IngestSettings) -> Plan:
         return plan
     span = f"{len(only_here)} frames from {microseconds(plan.time[only_here[0]])}"
     notes = [f"Keeping the corpus's {span} that were not in the dumps read."]
+    if settings.time_window:
+        notes.append("--time-window never shrinks a corpus. To analyse a part of it, use --time-range.")
     if added := [name for name in layout.fields if name not in old.layout.fields]:
         if settings.fields:
             raise _refusal(root, f"it lacks {listed(added)} for {span}, whose dumps were not given")

@@ -30,7 +30,7 @@ class RunSettings(Settings):
     """How a run is read."""
 
     grid: Path | None = None
-    """The grid file. Default: the one that BOUT.settings or BOUT.inp names, or the only one beside the run."""
+    """The grid file. Default: the one that the run's options name, or the only one beside it."""
 
     fields: CommaList[FieldName] | None = None
     """The fields to use, among Ne, Te, Ti, Pe, Pi, phi, Vi, NVi and q. Default: all that the run gives."""

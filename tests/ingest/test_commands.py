@@ -40,7 +40,8 @@ def test_worker_processes_need_no_prefect(tmp_path):
     run = RANKS.write(tmp_path / "run")
     script = (
         "import sys; from filament_tracer import flows\n"
-        "with flows.connect(processes=True) as pool: flows.ingest(*sys.argv[1:], cluster=pool, chunk_frames=1)\n"
+        "with flows.connect(processes=True) as pool:\n"
+        "    flows.ingest(*sys.argv[1:], cluster=pool, chunk_frames=1)\n"
         "assert 'prefect' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, run, tmp_path / "corpus.zarr"], check=True)

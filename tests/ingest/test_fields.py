@@ -6,6 +6,7 @@ import pytest
 from filament_tracer.flows import InputError
 from filament_tracer.storage.bout.options import read_options
 from ingest_support import (
+    OMEGA,
     RANKS,
     SPEED,
     SQUASHED,
@@ -48,8 +49,34 @@ def test_the_densest_ion_is_the_default(ingest):
     np.testing.assert_array_equal(whole(corpus, "Ti"), case.expected("The+2"))
     assert mentions(corpus, "those of he+2, among d+, he+2")
     np.testing.assert_array_equal(whole(ingest(case, ion="D+"), "Ti"), case.expected("Td+"))
-    with pytest.raises(InputError, match="has no ion d; it has d., he.2"):
+    with pytest.raises(InputError, match=r"has no ion d; it has d\+, he\+2"):
         ingest(case, ion="d")
+
+
+def test_the_main_ion_is_not_guessed_without_its_density(ingest):
+    case = SQUASHED.but(fields=("Ne", "Td+", "Nc+", "Tc+"), options="")
+    with pytest.raises(InputError, match=r"not Nd.*--ion"):
+        ingest(case)
+    np.testing.assert_array_equal(whole(ingest(case, ion="d+"), "Ti"), case.expected("Td+"))
+
+
+@pytest.mark.parametrize(("ion", "options"), [("D+", ""), ("He++", ""), ("main", "[main]\ncharge = 2\n")])
+def test_an_ion_may_have_any_name(ingest, ion, options):
+    case = SQUASHED.but(fields=("Ne", f"P{ion}"), options=options)
+    density = case.normalised("Ne") / (1 if ion == "D+" else 2)
+    np.testing.assert_allclose(whole(ingest(case), "Ti"), TNORM * case.normalised(f"P{ion}") / density, 1e-6)
+
+
+def test_values_that_xhermes_converted_are_not_converted_again(ingest, tmp_path):
+    case = SQUASHED.but(fields=("Ne", "Pe", "phi"), options="[e]\ndensity_floor = 0.5\n")
+    run, usual = case.write(tmp_path / "run"), ingest(case, out="usual")
+    with h5py.File(run / "BOUT.dmp.nc", "r+") as file:
+        for name, scale in {"t_array": 1 / OMEGA, **{name: unit(name) for name in case.fields}}.items():
+            file[name][...] *= scale
+            file[name].attrs["units_type"] = "SI"
+    corpus = ingest(run)
+    assert_holds(corpus, case)
+    np.testing.assert_allclose(whole(corpus, "Te"), whole(usual, "Te"), 1e-6)
 
 
 def test_an_unknown_ion_mass_is_said_and_derives_no_velocity(ingest):
@@ -57,9 +84,10 @@ def test_an_unknown_ion_mass_is_said_and_derives_no_velocity(ingest):
     assert corpus.fields == ("Ne", "NVi") and mentions(corpus, "i:AA=VALUE")
 
 
-@pytest.mark.parametrize("ranks", [None, (1, 8)])
-def test_heat_flux_is_positive_toward_each_plate_and_in_the_plates_frame(ingest, ranks):
-    planes = {name: values[2:-2] for name, values in RANKS.planes.items()}
+@pytest.mark.parametrize(("ranks", "negative"), [(None, ()), ((1, 8), ("J",)), (None, ("J", "dx"))])
+def test_heat_flux_is_positive_toward_each_plate_and_in_the_plates_frame(ingest, ranks, negative):
+    case = RANKS.but(ranks=ranks, change_grid=lambda grid: grid | {name: -grid[name] for name in negative})
+    planes = {name: values[2:-2] for name, values in case.planes.items()}
     root = np.sqrt(planes["g_22"])
     area = planes["dx"] * RANKS.dz * (planes["J"] + np.roll(planes["J"], 1, 1)) / (root + np.roll(root, 1, 1))
 
@@ -72,7 +100,7 @@ def test_heat_flux_is_positive_toward_each_plate_and_in_the_plates_frame(ingest,
         watts = (0.7 if name == FLOWS[0] else 0.3) * flux(t, x, y, z) * area[x, y] * np.sign(y - 3.5)
         return np.where(y == 0, np.inf, watts / unit(name))
 
-    case = RANKS.but(ranks=ranks, fields=("Ne", "Te", "Pi", "Vi", *FLOWS), values=values)
+    case = case.but(fields=("Ne", "Te", "Pi", "Vi", *FLOWS), values=values)
     corpus = ingest(case, planes="plates-and-midplane")
     np.testing.assert_allclose(
         whole(corpus, "q"), flux(*np.ix_(range(6), range(8), [0, 7], range(9))), rtol=1e-5
@@ -112,7 +140,7 @@ def test_frames_never_written_are_holes_and_a_field_with_none_is_refused(ingest,
         file["Te"].resize(3, axis=0), file["Te"].resize(6, axis=0)
         file["Te"][5] = last
     assert_holds(ingest(run), SQUASHED.but(frames=(0, 1, 2, 5)))
-    with pytest.raises(InputError, match="No frame is usable.*Te in frame 0"):
+    with pytest.raises(InputError, match=r"No frame is usable.*Te in frame 0"):
         ingest(SQUASHED.but(values=lambda name, *_: np.nan if name == "Te" else 1), out="none")
 
 

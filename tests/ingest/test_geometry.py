@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from filament_tracer.flows import InputError
+from filament_tracer.storage.bout.recipes import turned
 from filament_tracer.storage.bout.run import open_run
 from filament_tracer.storage.bout.sources import locate
 from filament_tracer.storage.corpus.settings import IngestSettings
@@ -179,6 +180,16 @@ def test_one_filament_saved_in_any_frame_aligns_perfectly(ingest, case):
     assert not mentions(corpus, "contradicts")
 
 
+@pytest.mark.parametrize("nz", [8, 9])
+def test_a_half_cell_shift_and_back_loses_only_the_nyquist_mode(nz):
+    values, half_cell = np.random.default_rng(0).random((3, 2, nz)), np.full(2, 0.5 / nz)
+    zigzag = (-1.0) ** np.arange(nz)
+    nyquist = (values * zigzag).mean(axis=-1, keepdims=True) * zigzag * (nz % 2 == 0)
+    there = turned(values, half_cell)
+    np.testing.assert_allclose(turned(there, -half_cell), values - nyquist, atol=1e-14)
+    np.testing.assert_allclose(turned(there, half_cell), np.roll(values - nyquist, -1, -1), atol=1e-14)
+
+
 def test_data_that_contradicts_its_label_is_reported(ingest):
     assert mentions(ingest(ALIGNED.but(aligned=())), "contradicts", "with no shift")
     assert mentions(
@@ -187,6 +198,9 @@ def test_data_that_contradicts_its_label_is_reported(ingest):
 
 
 def test_fci_and_undecidable_transforms_are_refused(described, tmp_path):
+    with pytest.raises(InputError, match="Nothing says which parallel transform"):
+        described(SQUASHED.but(options=None, transform=None))
+    (tmp_path / "run/BOUT.inp").touch()
     with pytest.raises(InputError, match="Nothing says which parallel transform"):
         described(SQUASHED.but(options=None, transform=None))
     with pytest.raises(InputError, match="'fci' parallel transform"):

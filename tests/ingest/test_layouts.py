@@ -2,6 +2,9 @@
 
 import shutil
 import warnings
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import h5py
 import netCDF4
@@ -139,6 +142,34 @@ def test_plates_and_midplane_opens_only_their_ranks(ingest, opened, tmp_path):
     np.testing.assert_array_equal(xr.open_zarr(corpus.path).Te.sel(y=4), RANKS.expected("Te")[:, :, 4])
     with pytest.raises(InputError, match="only at y = 0, 4, 7"):
         corpus.read("Ne", 3)
+
+
+def test_rank_files_are_opened_once_while_there_are_rows_for_every_worker(opened, workers, tmp_path):
+    flows.ingest(
+        RANKS.write(tmp_path / "run"), tmp_path / "out", cluster=replace(workers, count=4), chunk_frames=1
+    )
+    assert Counter(opened) == {f"BOUT.dmp.{rank}.nc": 2 for rank in range(8)}  # the header, then the frames
+
+
+def test_shots_on_one_grid_are_ingested_from_threads_at_once(ingest, tmp_path):
+    cases = [
+        RANKS.but(ranks=(2, 1)),
+        SQUASHED.but(storage={"zlib": True}),
+        SQUASHED.but(format="NETCDF3_CLASSIC"),
+    ]
+    runs = [case.write(tmp_path / f"shot-{number}") for number, case in enumerate(cases)]
+    with ThreadPoolExecutor(6) as threads:
+        corpora = threads.map(
+            lambda n: ingest(runs[n % 3], out=f"{n}.zarr", grid=runs[0] / "grid.nc"), range(6)
+        )
+        for corpus in corpora:
+            assert_holds(corpus, SQUASHED)
+
+
+def test_a_dump_that_the_caller_holds_open_is_named(tmp_path):
+    dump = SQUASHED.write(tmp_path / "run") / "BOUT.dmp.nc"
+    with h5py.File(dump, locking=True), pytest.raises(InputError, match="open elsewhere in this Python"):
+        flows.inspect(dump)
 
 
 def test_staging_copies_each_file_once_and_leaves_nothing(ingest, opened, tmp_path, monkeypatch):

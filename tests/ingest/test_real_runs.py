@@ -45,6 +45,28 @@ def test_squashed_runs_equal_their_independent_readers(ingest, real_data):
     assert (corpus.geometry.x_separatrix, corpus.geometry.y_midplane) == (10, 18)
 
 
+@pytest.mark.parametrize("tool", ["squashoutput", "squashoutput without guards", "xBOUT"])
+def test_files_that_the_usual_tools_write_equal_their_rank_files(ingest, real_data, tmp_path, tool):
+    from boutdata.squashoutput import squashoutput
+    from xbout import open_boutdataset
+
+    run = real_data / "hermes/tiny-sheath-simple"
+    folder = shutil.copytree(run, tmp_path / "saved", ignore=shutil.ignore_patterns("BOUT.dmp.*"))
+    folder.chmod(0o755)
+    if tool == "xBOUT":
+        names = ["Ne", "Te", "phi", "efe_tot_ylow", "efi_tot_ylow"]
+        open_boutdataset(run / "BOUT.dmp.*.nc", info=False).bout.save(
+            str(folder / "boutdata.nc"), variables=names
+        )
+    else:
+        guards = {"xguards": False, "yguards": False, "compress": True} if "without" in tool else {}
+        squashoutput(str(run), outputname=str(folder / "BOUT.dmp.nc"), quiet=True, **guards)
+    saved, ranks = ingest(folder), ingest(run, out="ranks")
+    np.testing.assert_array_equal(saved.time, ranks.time)
+    for field in ("Ne", "Te", "phi", "q"):
+        np.testing.assert_array_equal(whole(saved, field), whole(ranks, field))
+
+
 def test_a_restart_joined_equals_the_same_restart_appended(ingest, real_data, tmp_path):
     runs = real_data / "hermes"
     appended = ingest(runs / "tiny-multirank-append", out="appended")

@@ -228,6 +228,21 @@ def test_a_stopped_append_leaves_the_earlier_corpus_whole(ingest, writes, tmp_pa
     assert_holds(ingest(tmp_path / "run"), SQUASHED.but(frames=range(12)))
 
 
+def test_a_disk_that_fills_midway_leaves_the_earlier_corpus_and_a_rerun_is_clean(ingest, serial, tmp_path):
+    def fill_up(path, *_):
+        (path.parent / ".tmp-half").write_bytes(b"half a chunk")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path, grown = ingest(SQUASHED, chunk_frames=4).path, SQUASHED.but(frames=range(9))
+    before = contents(path)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(jobs, "write_chunk", fill_up)
+        ingest(grown)
+    assert contents(path) == before
+    assert_holds(ingest(tmp_path / "run"), grown)
+    assert not list(path.rglob(".tmp-*"))
+
+
 def test_parallel_workers_write_what_one_does(ingest, tmp_path, request):
     run = RANKS.but(frames=range(7)).write(tmp_path / "run")
     parallel = contents(ingest(run, chunk_frames=3).path)
@@ -263,7 +278,7 @@ def test_damage_to_the_only_copy_is_never_papered_over(ingest, name):
     path = ingest(SQUASHED, chunk_frames=4).path
     (path / name).unlink()
     before = contents(path)
-    with pytest.raises(InputError, match="damaged.*backup"):
+    with pytest.raises(InputError, match=r"damaged.*backup"):
         ingest(RESTART)
     assert contents(path) == before
 
@@ -277,6 +292,6 @@ def test_an_output_that_is_foreign_busy_or_too_small_is_refused(ingest, tmp_path
     with exclusive(tmp_path / "corpus.zarr"), pytest.raises(BusyError):
         ingest(run)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=20_000))
-    with pytest.raises(InputError, match="needs up to .* free"):
+    with pytest.raises(InputError, match=r"needs up to .* free"):
         ingest(run)
     assert not list(tmp_path.glob("*corpus.zarr*/*"))
