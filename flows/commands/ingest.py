@@ -28,10 +28,10 @@ def ingest(
     from ..stages.ingest import ingest
 
     manifest = read_manifest(ingest(runs, out, cluster=cluster, **settings.given()), KIND)
-    corpus = corpus_from(manifest)
+    corpus, size = corpus_from(manifest), sum(size for size, _ in manifest.files.values())
     output.print(
-        f"{corpus.path}: {len(corpus.time)} {'synthetic ' * corpus.synthetic}frames of {', '.join(corpus.fields)} "
-        f"on {len(corpus.planes)} planes, {_size(sum(size for size, _ in manifest.files.values()))}.",
+        f"{corpus.path}: {len(corpus.time)} {'synthetic ' * corpus.synthetic}frames of "
+        f"{', '.join(corpus.fields)} on {len(corpus.planes)} planes, {_size(size)}.",
         soft_wrap=True,
     )
 
@@ -62,7 +62,8 @@ def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
         *(
             (
                 "Segment",
-                f"{s['path']}: {s['frames']} frames, {_size(s['bytes'])} in {s['files']} file{'s' * (s['files'] > 1)}",
+                f"{s['path']}: {s['frames']} frames, "
+                f"{_size(s['bytes'])} in {s['files']} file{'s' * (s['files'] > 1)}",
             )
             for s in found["segments"]
         ),
@@ -71,7 +72,8 @@ def _lines(found: dict[str, Any]) -> list[tuple[str, str]]:
         ("Cells", f"{' × '.join(map(str, found['shape']))} (x, y, z), zperiod {found['zperiod']:g}"),
         (
             "Topology",
-            f"{found['topology']}; first SOL row x = {found['x_separatrix']}, midplane y = {found['y_midplane']}",
+            f"{found['topology']}; first SOL row x = {found['x_separatrix']}, "
+            f"midplane y = {found['y_midplane']}",
         ),
         ("Plates", ", ".join(plates)),
         ("Planes", "need shifting by zShift" if found["needs_shift"] else "already follow the field lines"),
