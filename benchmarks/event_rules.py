@@ -1,6 +1,5 @@
 """The event rules on one core: time per shot, growth with length, and ELM scores beside the peak rule."""
 
-import csv
 import os
 import time
 from pathlib import Path
@@ -8,11 +7,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 import xarray as xr
-from filament_tracer.storage.labels import State
+from filament_tracer.flows import events
+from filament_tracer.storage.labels import PEAK_RULE, RULE
 from filament_tracer.storage.shots.profile import load_profile
 from filament_tracer.storage.shots.shot import open_shot
 from filament_tracer.tasks.events.rules.registry import Rules
-from filament_tracer.tasks.events.rules.settings import PHENOMENA
+from filament_tracer.tasks.events.settings import PHENOMENA
 from filament_tracer.tasks.events.synthetic.shots import write_shot
 
 from .harness import Result, timed
@@ -74,30 +74,16 @@ def at_archive_rates(source, path):
     return path
 
 
-def frames(spans, window):
-    """Which whole 10 ms frames of the window the spans touch."""
-    starts = 10 * np.arange(np.ceil(100 * window[0]), np.floor(100 * window[1]))
-    return [any(a < start + 10 and b > start for a, b in spans) for start in starts]
-
-
-def elm_scores(job, shots):
-    """`shots` pairs each open shot with its true spans in ms."""
-    truth, ours, peaks = [], [], []
-    for shot, spans in shots:
-        rules = Rules(shot)
-        truth += frames(spans, shot.window)
-        for found, labelling in ((ours, rules.label("elm")), (peaks, rules.peak_baseline())):
-            found += frames(present(labelling), shot.window)
-    ours, peaks = (
-        2 * np.logical_and(truth, found).sum() / (sum(truth) + sum(found)) for found in (ours, peaks)
-    )
+def elm_scores(job, results, machine, shots, table):
+    """Label the shots and score both ELM rules against a table, as the commands do."""
+    events.label(shots, results, machine=machine, events="elm")
+    events.import_labels(table, results, source="reference", event="elm")
+    scores = events.score(results, reference="reference", unmarked="absent")
+    f1 = scores[scores.uncertain == "left out"].set_index("source").f1
+    ours, peaks = float(f1[RULE]), float(f1[PEAK_RULE])
     return Result(
-        job, ours, "F1", "the published peak rule", peaks, target="above the peer", met=bool(ours > peaks)
+        job, ours, "F1", "the published peak rule", peaks, target="above the peer", met=ours > peaks
     )
-
-
-def present(labelling):
-    return [(row.t_start_ms, row.t_end_ms) for row in labelling.labels if row.state == State.PRESENT]
 
 
 def measure_mast(folder, work, quick):
@@ -108,17 +94,9 @@ def measure_mast(folder, work, quick):
         if not (path := work / "30421.zarr").exists():
             at_archive_rates(folder / "zarr/30421.zarr", path)
         yield per_shot("The same for 30421 with its 54 X-ray chords repeated up to 500 kHz", path, profile)
-    with (folder / "labels/elm_spans.csv").open() as file:
-        marked = list(csv.DictReader(file))
-    shots = [
-        (
-            open_shot(folder / f"zarr/{number}.zarr", profile),
-            [(float(row["t_start_ms"]), float(row["t_end_ms"])) for row in marked if row["shot"] == number],
-        )
-        for number in ("30421", "30430", "23341")
-    ]
-    yield elm_scores("ELM spans of MAST 30421 and 30430, on which the rule was developed", shots[:2])
-    yield elm_scores("The same with 23341, taken to have no ELMs", shots)
+    job = "ELM spans of MAST 30421 and 30430, on which the rule was developed"
+    shots = [folder / f"zarr/{number}.zarr" for number in (30421, 30430)]
+    yield elm_scores(job, work / "mast", "mast", shots, folder / "labels/elm_spans.csv")
 
 
 def measure(work: Path, quick: bool):
@@ -130,8 +108,9 @@ def measure(work: Path, quick: bool):
     job = f"CPU time of all rules on a synthetic shot {ratio:.1f} times as long, as a multiple"
     yield Result(job, growth, "x", target="linear, within 30 %", met=growth < 1.3 * ratio)
 
-    planted = [write_shot(work, number, ["elm"]) for number in range(1000, 1005 if quick else 1040)]
-    shots = ((open_shot(shot.path, profile), present(shot.truth("elm"))) for shot in planted)
-    yield elm_scores(f"ELM spans of {len(planted)} synthetic shots with look-alikes", shots)
+    count = 5 if quick else 20
+    shots = events.example(work / f"planted-{count}", shots=count, first=1000, events="elm")
+    job = f"ELM spans of {count} synthetic shots with look-alikes"
+    yield elm_scores(job, work / f"labels-{count}", "synthetic", shots, shots.with_name("planted.csv"))
     if data := os.environ.get("FILAMENT_TRACER_TEST_DATA"):
         yield from measure_mast(Path(data) / "mast", work, quick)

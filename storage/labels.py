@@ -8,8 +8,11 @@ from enum import IntEnum
 from typing import Any, Literal
 
 EVENTS = ("elm", "confinement", "tearing", "sawtooth", "detachment", "rwm", "ae", "marfe")
-REGIMES = {"confinement": ("L", "H", "QH", "WPQH")}
-"""Phenomena that are always in one of several regimes. Their present rows name it as the category."""
+REGIMES = {"confinement": ("H", "L", "QH", "WPQH")}
+"""Phenomena that are always in one of several regimes. Their present rows name it as the category.
+
+The order gives the `category` codes, which are Tokamak-SI's.
+"""
 COUNTED = ("elm", "sawtooth")
 """Phenomena that come as trains of brief events, which may be listed one by one inside a stretch."""
 

@@ -7,9 +7,9 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +32,13 @@ _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _SUFFIXED = re.compile(rf"(.+?)(?:\s+in)?[\s_/,.-]+({'|'.join(_TIME_UNITS)})", re.IGNORECASE)
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _WRITTEN_WITH = {
-    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other} ']\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?")
+    mark: re.compile(
+        rf"[-+]?(\d*|[1-9]\d{{0,2}}([{other} '])\d{{3}}(\2\d{{3}})*)([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
     for mark, other in (".,", ",.")
 }
+"""By decimal mark. A number groups its thousands by one sign only, so 1 548,125 is no million."""
+_TIMED = re.compile(rf"(.*\d)\s*({'|'.join(_TIME_UNITS)})")
 
 Row = tuple[int, list[str]]
 
@@ -86,12 +90,29 @@ class Table:
         return None
 
     def unit(self, heading: str) -> str:
-        """The unit in the heading, as in `Start (ms)` or `t_start_ms`, or in a row below it; else ""."""
-        below = clean(self.units_row[self.headings.index(heading)]).strip("()[]") if self.units_row else ""
+        """The unit in the heading, as in `Start (ms)` or `t_start_ms`, or anywhere below it; else ""."""
+        below = clean(self.units_row[self.headings.index(heading)]).strip("()[]-") if self.units_row else ""
+        below = self._unit_in_cells(heading) or below
         within = _name_and_unit(heading)[1]
         if below and within and (time_unit(below) or below) != (time_unit(within) or within):
             raise InputError(f"{self.origin}: '{heading}' has the unit '{below}' below it. Keep one unit.")
         return within or below
+
+    def _unit_in_cells(self, heading: str) -> str:
+        """The unit of time that every cell ends with, as in `330 ms`."""
+        if not _TIMED.fullmatch(clean(str(next(iter(self.columns[self.headings.index(heading)]), "")))):
+            return ""
+        units = {match and match[2] for match in map(_TIMED.fullmatch, filter(None, self.texts(heading)))}
+        if len(units) > 1:
+            raise InputError(f"{self.origin}: the cells under '{heading}' differ in their unit. Use one.")
+        return units.pop() or ""
+
+    def rows(self, keep: Sequence[bool]) -> "Table":
+        columns = [
+            column[np.array(keep, bool)] if isinstance(column, np.ndarray) else list(compress(column, keep))
+            for column in self.columns
+        ]
+        return replace(self, columns=columns, lines=list(compress(self.lines, keep)))
 
     def where(self, row: int) -> str:
         return f"{self.origin}, line {self.lines[row]}"
@@ -112,26 +133,22 @@ class Table:
                 return np.asarray(cells, np.float64)
             except (ValueError, TypeError):
                 pass
-        return np.array(
-            [self._number(text, row, heading) for row, text in enumerate(self.texts(heading))], float
-        )
+        unit = self._unit_in_cells(heading)
+        texts = [text.removesuffix(unit).strip() for text in self.texts(heading)]
+        marks = _decimal_marks(texts) or self._decimal_marks
+        return np.array([self._number(text, row, heading, marks) for row, text in enumerate(texts)], float)
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        """The decimal marks that the first rows use beyond doubt: 0,125 does, 1,125 does not."""
-        cells = {
-            cell.strip() for column in self.columns for cell in column[:_HEAD_ROWS] if isinstance(cell, str)
-        }
-        telling = [clean(cell) for cell in cells if _NUMERIC.match(cell) and not _EITHER_MARK.fullmatch(cell)]
-        return {m for m in ".," if any(m in cell and _WRITTEN_WITH[m].fullmatch(cell) for cell in telling)}
+        return _decimal_marks(c for column in self.columns for c in column[:_HEAD_ROWS] if isinstance(c, str))
 
-    def _number(self, text: str, row: int, heading: str) -> float:
+    def _number(self, text: str, row: int, heading: str, usual_marks: set[str]) -> float:
         if text.casefold() in _BLANKS:
             return np.nan
         digits = text.replace("−", "-")
         marks = [mark for mark in ".," if _WRITTEN_WITH[mark].fullmatch(digits)]
         if _EITHER_MARK.fullmatch(digits):
-            marks = list(self._decimal_marks or ("." if "." in digits else ""))
+            marks = list(usual_marks or ("." if "." in digits else ""))
             if len(marks) != 1 or (marks == [","] and "." in digits):
                 raise InputError(
                     f"{self.where(row)}: '{text}' under '{heading}' could be a decimal or thousands. "
@@ -143,6 +160,13 @@ class Table:
             raise InputError(
                 f"{self.where(row)}: '{text}' under '{heading}' is not a plain number."
             ) from None
+
+
+def _decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that the cells use beyond doubt: 0,125 does, 1,125 does not."""
+    numeric = (clean(cell).replace("−", "-") for cell in set(cells) if _NUMERIC.match(cell))
+    telling = [cell for cell in numeric if not _EITHER_MARK.fullmatch(cell)]
+    return {m for m in ".," if any(m in cell and _WRITTEN_WITH[m].fullmatch(cell) for cell in telling)}
 
 
 def read_tables(path: str | os.PathLike[str], known: Collection[str]) -> list[Table]:
@@ -275,7 +299,9 @@ def _is_comment(cells: Sequence[str]) -> bool:
 
 
 def _holds_units(cells: Sequence[str]) -> bool:
-    return any(map(time_unit, cells)) and not any(re.fullmatch(r"[-+\d\s.,eE]*\d\s*", cell) for cell in cells)
+    if any(re.fullmatch(r"[-+\d\s.,eE]*\d\s*", cell) for cell in cells):
+        return False
+    return any(map(time_unit, cells)) or not any(map(key, cells))  # a row of dashes has no unit at all
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

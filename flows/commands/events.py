@@ -5,9 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter, validators
 
-from ...tasks.events.catalog_settings import (
+from ...storage.errors import InputError
+from ...tasks.events.settings import (
     ApplySettings,
+    ExampleSettings,
     ImportSettings,
+    LabelSettings,
     ReviewSettings,
     ScoreSettings,
     SearchSettings,
@@ -21,12 +24,30 @@ if TYPE_CHECKING:
 Results = Annotated[Path, Parameter(help="The folder that holds events.parquet.")]
 
 app = App(name="events", help="Label, review, score and search events in measured shots.")
-for name, order, summary in (
-    ("label", 0, "Label shots by rule."),
-    ("example", 7, "Write synthetic shots with planted events, to try these commands on."),
-    ("profile", 8, "Copy a shipped machine profile, to edit it."),
-):
-    app.command(f"{__package__}.events_label:{name}", name=name, help=summary, sort_key=order)
+
+
+@app.command(sort_key=0)
+def label(
+    shots: Annotated[list[Path], Parameter(help="Zarr, HDF5, Parquet or CSV shots, or folders of them.")],
+    /,
+    *,
+    machine: Annotated[str, Parameter(help="mast, diii-d, synthetic, or a YAML profile of your own.")],
+    out: Out,
+    cluster: Cluster = None,
+    settings: Annotated[LabelSettings, FLAT] = LabelSettings(),
+) -> None:
+    """Label ELMs, confinement, tearing modes, sawteeth, detachment, wall modes and Alfvén modes by rule."""
+    from ...tasks.events.summaries import label_table
+    from ..console import output, show_table
+    from ..stages.events.labelling import label
+
+    rows = label(shots, out, machine=machine, cluster=cluster, **settings.given())
+    if len(rows):
+        table = label_table(rows)
+        show_table(table)
+        output.print(table.how_to_read)
+    if failed := rows.attrs["failed"]:
+        raise InputError(f"{len(failed)} of the files could not be labelled (see above). The rest are saved.")
 
 
 @app.command(name="import", sort_key=1)
@@ -107,6 +128,31 @@ def search(
         show_table(table)
         if any(row[2] == "mention" for row in table.rows):
             output.print(table.how_to_read)
+
+
+@app.command(sort_key=7)
+def example(*, out: Out, settings: Annotated[ExampleSettings, FLAT] = ExampleSettings()) -> None:
+    """Write synthetic shots with planted events, to try the other commands on."""
+    from ..console import output
+    from ..stages.events.examples import TRUTH_FILE, example
+
+    shots = example(out, **settings.given())
+    output.print(f"Synthetic shots for --machine synthetic: {shots}", soft_wrap=True)
+    output.print(f"Their planted events, for `events import`: {shots.with_name(TRUTH_FILE)}", soft_wrap=True)
+
+
+@app.command(sort_key=8)
+def profile(
+    machine: Annotated[str, Parameter(help="mast or diii-d.")],
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The YAML file to write.")],
+) -> None:
+    """Copy a shipped machine profile, to edit for your own machine."""
+    from ..console import output
+    from ..stages.events.examples import profile
+
+    output.print(f"Wrote {profile(machine, out)}", soft_wrap=True)
 
 
 def _show_scores(scores: "pd.DataFrame") -> None:

@@ -19,6 +19,7 @@ from pydantic import (
 
 from ..errors import InputError
 from ..settings import CommaList, Settings, load_yaml
+from ..tables import clean
 from . import thresholds
 from .marfe_profile import MarfeProfile
 from .quantities import ARBITRARY, QUANTITIES, parse_unit
@@ -97,7 +98,7 @@ class Profile(Settings):
     @field_validator("name")
     @classmethod
     def _one_spelling(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w .+-]{0,59}", name := name.strip().lower()):
+        if not re.fullmatch(r"\w[\w .+-]{0,59}", name := clean(name).lower()):
             raise ValueError("use up to 60 letters, digits, spaces and hyphens")
         return name
 

@@ -11,6 +11,7 @@ from .thresholds import Screening
 DETECTORS = ("dalpha", "sxr", "ece", "mirnov", "interferometer")
 """Digitised voltages, which always carry noise: they get every check."""
 PROFILE_ARRAYS = ("sxr", "ece")
+NEVER_NEGATIVE = ("dalpha", "line_density", "line_integrated_density")
 MAY_BE_CONSTANT = (
     *("plasma_current", "beam_power", "minor_radius", "beta_n", "internal_inductance"),
     *("strike_height", "x_point_height"),
@@ -50,6 +51,9 @@ def _screen_channel(signal: Signal, row: np.ndarray, limits: Screening, plasma: 
     if detector and (fault := _whole_channel_fault(signal, row, limits, plasma)):
         row[:] = np.nan
         return fault
+    if signal.name in NEVER_NEGATIVE and _falls_with_the_plasma(row, plasma, has_offset=detector):
+        row[:] = np.nan
+        return "negative"
     stuck_ms = limits.stuck_ms if detector else limits.slow_stuck_ms
     repeats = runs(np.diff(row) == 0, shortest=max(stuck_ms * per_ms, _FEWEST_REPEATS))
     stretches = {"stuck": repeats + np.array([0, 1])}
@@ -65,6 +69,15 @@ def _screen_channel(signal: Signal, row: np.ndarray, limits: Screening, plasma: 
             first, last = 1e3 * signal.time[[found[0, 0], found[-1, 1] - 1]]
             fault = f"{kind} between {first:.0f} and {last:.0f} ms"
     return fault
+
+
+def _falls_with_the_plasma(row: np.ndarray, plasma: slice, *, has_offset: bool) -> bool:
+    """Whether it reads far below its level without a plasma, and hardly above: its sign is wrong."""
+    before = row[: plasma.start // 2][np.isfinite(row[: plasma.start // 2])]
+    low, high = np.nanpercentile(row[plasma], (5, 95)) - (
+        np.median(before) if has_offset and len(before) else 0
+    )
+    return bool(high < -low / 4)
 
 
 def _bin_size(signal: Signal, fewest: int) -> int:

@@ -64,9 +64,10 @@ class Shot:
                 raise self._named(error) from None
         return self._screened[name]
 
-    def first(self, *names: str) -> Signal | None:
-        """The first of these signals that is observable at some time."""
-        return next((s for name in names if (s := self.signal(name)) and s.observable.any()), None)
+    def first(self, *names: str, min_rate_khz: float = 0) -> Signal | None:
+        """The first of these signals that is observable at some time, and sampled fast enough."""
+        working = (signal for signal in map(self.signal, names) if signal and signal.observable.any())
+        return next((signal for signal in working if 1e3 * min_rate_khz * signal.step < 1.01), None)
 
     def has_read(self, name: str) -> bool:
         return self._screened.get(name) is not None

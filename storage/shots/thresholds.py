@@ -47,6 +47,7 @@ class Screening(Settings):
 
 
 class Elm(Settings):
+    min_rate_khz: NonNegativeFloat
     smooth_ms: Milliseconds
     baseline_ms: Milliseconds
     min_rise: PositiveFloat
@@ -77,6 +78,7 @@ class PeakRule(Settings):
 
 
 class Confinement(Settings):
+    min_rate_khz: NonNegativeFloat
     edge_ms: Milliseconds
     hold_ms: Milliseconds
     min_drop: Fraction
@@ -87,6 +89,7 @@ class Confinement(Settings):
 
 
 class Sawtooth(Settings):
+    min_rate_khz: NonNegativeFloat
     bin_ms: Milliseconds
     span_ms: Milliseconds
     gap_ms: NonNegativeFloat
@@ -132,6 +135,7 @@ class Alfven(Settings):
 
 
 class WallMode(Settings):
+    min_rate_khz: NonNegativeFloat
     baseline_ms: Milliseconds
     onset_gauss: PositiveFloat
     growth_ms: Range

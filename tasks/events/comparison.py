@@ -8,8 +8,8 @@ from typing import Any
 from ...storage.labels import ShotRecord
 from ..bootstrap import MIN_UNITS
 from .bins import Grid, Row, targets, track
-from .catalog_settings import GradingSettings
 from .grading import ALWAYS, grade
+from .settings import GradingSettings
 
 ShotKey = tuple[str, int]
 Rows = Mapping[ShotKey, Sequence[Row]]
@@ -67,14 +67,30 @@ def _grid(record: ShotRecord | None, sources: Sequence[Rows], shot: ShotKey, wid
 
 
 def _is_circular(reference: Sequence[Row], source: Sequence[Row]) -> bool:
-    """Whether a rule or model made the reference from signals that the source read, or may have read."""
+    """Whether programs made both from signals that they share, or may share."""
+    if set(_attribute(reference, "draft")) == {source[0]["method"]}:
+        return True  # a review that changed nothing
+    theirs, ours = _signals(reference), _signals(source)
+    return _is_derived(reference) and _is_derived(source) and (not theirs or not ours or bool(theirs & ours))
 
-    def signals(rows: Sequence[Row]) -> set[str]:
-        return {name for listed in {row["signals"] for row in rows} for name in listed.split(",") if name}
 
-    theirs, ours = signals(reference), signals(source)
-    derived = reference[0]["layer"] in ("rule", "model") and source[0]["layer"] in ("rule", "model")
-    return derived and (not theirs or not ours or bool(theirs & ours))
+def _signals(rows: Sequence[Row]) -> set[str]:
+    return {name for listed in {row["signals"] for row in rows} for name in listed.split(",") if name}
+
+
+def _attribute(rows: Sequence[Row], name: str) -> Counter[Any]:
+    """How many rows have each value in their `attrs`; None counts those without."""
+    found: Counter[Any] = Counter()
+    for attrs, count in Counter(row["attrs"] for row in rows).items():
+        found[json.loads(attrs).get(name)] += count
+    return found
+
+
+def _is_derived(rows: Sequence[Row]) -> bool:
+    """By a rule or model here, or elsewhere as `--derived-from` or the imported table's own tier says."""
+    if rows[0]["tier"] == "derived" or _signals(rows):
+        return True
+    return not {"derived", "source"}.isdisjoint(_attribute(rows, "tier"))
 
 
 def _warnings(found: Sequence[dict[str, Any]], truth: Sequence[Row], unpaired: int) -> Iterator[str]:
@@ -93,8 +109,7 @@ def _warnings(found: Sequence[dict[str, Any]], truth: Sequence[Row], unpaired: i
             f"circular for {', '.join(names)}: the reference was derived from the same signals, "
             "so this measures agreement, not accuracy."
         )
-    drafts = Counter(json.loads(row["attrs"]).get("draft") for row in truth if row["layer"] == "review")
-    for name, count in drafts.items():
+    for name, count in _attribute([row for row in truth if row["layer"] == "review"], "draft").items():
         if name:
             yield f"{count} of {len(truth)} reviewed labels are unchanged from '{name}', which favours it."
     if (shots := min(record["shots"] for record in found)) < MIN_UNITS:

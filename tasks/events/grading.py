@@ -7,7 +7,6 @@ import numpy as np
 
 from ...storage.labels import RULE, State
 from .bins import UNASSESSED, Track
-from .catalog_settings import GradingSettings
 from .scoring import (
     Estimate,
     ShotBootstrap,
@@ -20,6 +19,7 @@ from .scoring import (
     ratio,
     recall,
 )
+from .settings import GradingSettings
 
 ALWAYS = "always present"
 TREATMENTS = {

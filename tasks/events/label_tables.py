@@ -10,8 +10,8 @@ import numpy as np
 from ...storage.errors import InputError
 from ...storage.labels import REGIMES, Label, State
 from ...storage.tables import SECONDS, Table, key, read_tables, time_unit
-from .catalog_settings import ImportSettings
-from .lexicon import Term, find_term, parse_term
+from .lexicon import Term, find_term, parse_term, without_remark
+from .settings import ImportSettings
 
 HEADINGS = {
     "start": ("start", "t_start", "start_time", "time_start", "begin", "onset", "t_min", "time_min", "from"),
@@ -35,7 +35,9 @@ _STATES = {
     **dict.fromkeys(("2", "uncertain", "unsure", "maybe", "unknown", "?"), State.UNCERTAIN),
     **dict.fromkeys(("3", "notobservable", "unobservable"), State.NOT_OBSERVABLE),
 }
-_UNASSESSED = ("-1", "unassessed", "unmarkednotassessed")
+_UNASSESSED = ("-1", "unassessed", "unmarked", "notassessed")
+_DOUBT = re.compile(r"\?|\b(uncertain|unsure|maybe|possibl[ey]|probabl[ey]|doubtful)\b", re.IGNORECASE)
+_PROVENANCE = ("tier", "method", "dataset")
 _MAX_TIME_MS = 1e8
 
 
@@ -69,9 +71,21 @@ def read_labels(path: Path, settings: ImportSettings, machine: str, known_shots:
                 + f" --rows {other} imports that one."
                 * table.has_times
             )
+    for (shot, event), labels in imported.labels.items():
+        _check_one_source(labels, f"{path}: the {event} rows of shot {shot}")
     if rows == "samples":
         imported.labels = {at: _runs(labels, path) for at, labels in imported.labels.items()}
     return imported
+
+
+def _check_one_source(labels: list[Label], about: str) -> None:
+    """A catalog's table may hold several labellers' verdicts on one time; merged, they would be nobody's."""
+    for column in _PROVENANCE if "tier" in labels[0].attrs else ():
+        if len(values := sorted({label.attrs.get(column, "") for label in labels})) > 1:
+            raise InputError(
+                f"{about} differ in their {column} ({', '.join(values)}). "
+                f"Import one source at a time, as in --only {column}={values[-1]}."
+            )
 
 
 def read_logbook(path: Path, settings: ImportSettings, known_shots: Collection[int]) -> list[tuple[int, str]]:
@@ -96,9 +110,26 @@ def _tables(path: Path, settings: ImportSettings) -> list[Table]:
     roles = ("shot", "text") if settings.logbook else _ROW_NEEDS
     firsts = [HEADINGS[role][0] for role in roles]
     renamed = [heading for heading in _renamed(settings).values() if heading]
-    return read_tables(
-        path, list(dict.fromkeys([*renamed, *firsts, *(n for r in roles for n in HEADINGS[r])]))
-    )
+    known = dict.fromkeys([*renamed, *firsts, *(name for role in roles for name in HEADINGS[role])])
+    return _chosen_rows(read_tables(path, known), settings.only, path)
+
+
+def _chosen_rows(tables: list[Table], only: list[str], path: Path) -> list[Table]:
+    """Several values of one column are alternatives; every column that is named must match."""
+    wanted: dict[str, set[str]] = {}
+    for name, sign, value in (pair.partition("=") for pair in only):
+        if not sign:
+            raise InputError(f"--only takes HEADING=VALUE, not '{name}'.")
+        wanted.setdefault(key(name), set()).add(value.strip().casefold())
+    for name, values in wanted.items():
+        tables = [
+            table.rows([text.casefold() in values for text in table.texts(heading)])
+            for table in tables
+            if (heading := table.find(name))
+        ]
+    if not any(map(len, tables)):
+        raise InputError(f"{path} has no row with {' and '.join(only)}. Check --only.")
+    return [table for table in tables if len(table)]
 
 
 class _Columns:
@@ -224,7 +255,8 @@ def _term(event: str, kind: str, wanted: Term | None) -> Term | None:
     """The row's phenomenon, or None if it is not the wanted one."""
     if event and not find_term(event):
         raise ValueError(
-            f"'{event}' is not a phenomenon; correct it, or ignore the column with --columns event="
+            f"'{event}' is not a phenomenon; correct it, choose rows with --only, "
+            "or ignore the column with --columns event="
         )
     term = find_term(event) or find_term(kind) or wanted
     if term is None:
@@ -233,12 +265,14 @@ def _term(event: str, kind: str, wanted: Term | None) -> Term | None:
 
 
 def _word(text: str) -> str:
-    return re.sub(r"\.0*$", "", text) if re.fullmatch(r"-?\d+(\.\d*)?|\?", text) else key(text)
+    if re.fullmatch(r"-?\d+(\.\d*)?|\?", text):
+        return re.sub(r"\.0*$", "", text)
+    return key(without_remark(text))
 
 
 def _meaning(term: Term, state_text: str, kind: str, numbered_kinds: bool) -> tuple[State, str] | None:
     """The state and category that a row's words give, or None if it is unassessed."""
-    said, word = _word(state_text), _word(kind)
+    said, word, doubted = _word(state_text), _word(kind), _DOUBT.search(state_text or kind)
     if said in _UNASSESSED or word in _UNASSESSED:
         return None
     named = find_term(state_text, regimes=True)
@@ -259,18 +293,28 @@ def _meaning(term: Term, state_text: str, kind: str, numbered_kinds: bool) -> tu
         state, kind = _STATES[word], ""
     elif word in _STATES and not word.isdecimal():
         state, kind = _STATES[word] if state is None else state, ""
-    elif (negated := find_term(re.sub(r"^(non|not|no)|free$", "", word))) and not find_term(kind):
-        if negated.event == term.event and term.event not in REGIMES and state is None:
-            state = State.ABSENT  # "no ELMs", "ELM-free"
-    elif "?" in kind and state is None:
+    elif _denies(word, term):
+        if state == State.PRESENT:
+            raise ValueError(
+                f"'{kind}' contradicts the state '{state_text}'; add --columns state= or correct it"
+            )
+        state = State.ABSENT if state is None else state
+    if doubted and state != State.NOT_OBSERVABLE:
         state = State.UNCERTAIN
     state = State.PRESENT if state is None else state
     if term.event not in REGIMES:
-        return state, "" if find_term(kind) == Term(term.event) else kind
+        return state, term.category if not kind or find_term(kind) == term else kind
     regime = find_term(kind, regimes=True) or term
     if state == State.PRESENT and not regime.category:
         raise ValueError(f"'{kind}' is not a regime; use {', '.join(REGIMES[term.event])}, L-H or H-L")
-    return state, regime.category
+    # A plasma is always in some regime, so "absent" without one only says that none was marked.
+    return None if state == State.ABSENT and not regime.category else (state, regime.category)
+
+
+def _denies(word: str, term: Term) -> bool:
+    """As "no ELMs" and "ELM-free" do."""
+    denied = None if find_term(word) else find_term(re.sub(r"^(non|not|no)|free$", "", word))
+    return denied is not None and denied.event == term.event and term.event not in REGIMES
 
 
 def _flag(text: str) -> bool | None:

@@ -1,6 +1,7 @@
 """What people call each phenomenon and regime, in tables, queries and logbooks."""
 
 import difflib
+import re
 from dataclasses import dataclass
 
 from ...storage.errors import InputError
@@ -20,6 +21,8 @@ class Term:
 NAMES = {
     Term("elm"): ("ELM", "ELMy", "ELMing", "edge localized mode", "edge localised mode"),
     Term("tearing"): ("tearing", "tearing mode", "TM", "NTM", "neoclassical tearing mode"),
+    Term("tearing", "locked mode"): ("locked mode",),
+    Term("tearing", "rotating mode"): ("rotating mode",),
     Term("sawtooth"): ("sawtooth", "sawteeth", "sawtoothing", "sawtooth oscillation", "sawtooth crash"),
     Term("detachment"): ("detachment", "detached"),
     Term("rwm"): ("RWM", "resistive wall mode"),
@@ -37,11 +40,17 @@ TRANSITIONS = {"L-H": ("L", "H"), "H-L": ("H", "L")}
 
 _TERMS = {key(name) + plural: term for term, names in NAMES.items() for name in names for plural in ("", "s")}
 _REGIMES = {key(term.category): term for term in NAMES if term.category}
+_REGIMES |= {"low": _REGIMES["l"], "high": _REGIMES["h"]}
 
 
 def find_term(text: str, regimes: bool = False) -> Term | None:
-    """The phenomenon that `text` names. With `regimes`, a bare letter such as H counts too."""
-    return _TERMS.get(key(text)) or (_REGIMES.get(key(text)) if regimes else None)
+    """The phenomenon that `text` names. With `regimes`, so does H, high or high (H)."""
+    return _TERMS.get(key(text)) or (_REGIMES.get(key(without_remark(text))) if regimes else None)
+
+
+def without_remark(text: str) -> str:
+    """`uncertain (weak line)` without its brackets."""
+    return re.sub(r"(?<=\S)\s*\(.*\)$", "", text)
 
 
 def parse_term(text: str) -> Term:

@@ -41,7 +41,7 @@ def test_opens_in_pandas_with_the_papers_columns(catalog):
         "reviewed": "reviewed",
         "db": "original",
     }
-    assert rows[rows.method == "db"][["state", "category", "category_name"]].values.tolist() == [[1, 2, "H"]]
+    assert rows[rows.method == "db"][["state", "category", "category_name"]].values.tolist() == [[1, 1, "H"]]
 
 
 def test_a_rerun_replaces_only_its_own_labels(catalog):

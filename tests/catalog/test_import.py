@@ -48,6 +48,12 @@ def test_spellings_of_one_span(load, text, options):
         ("elm", "type", "NONE", (0, "absent")),
         ("elm", "type", "3", (1, "3")),
         ("elm", "type", "Type I?", (2, "Type I?")),
+        ("elm", "type", "possible Type III", (2, "possible Type III")),
+        ("elm", "state", "present?", (2, "uncertain")),
+        ("elm", "category_name", "uncertain (below the floor)", (2, "uncertain")),
+        ("elm", "category_name", "absent (checked)", (0, "absent")),
+        ("tearing", "event", "Locked mode", (1, "locked mode")),
+        ("confinement", "category_name", "high (H)", (1, "H")),
         ("detachment", "state", "attached", (0, "absent")),
         ("detachment", "label", "Detached", (1, "present")),
         ("confinement", "regime", "h", (1, "H")),
@@ -78,6 +84,9 @@ def test_words_for_states(load, event, column, value, expected):
         ("shot,start_ms,end_ms\n7,1,2", {"event": "confinement"}, "not a regime"),
         ("shot,start_ms,end_ms\n7,1,2", {"columns": "state=Verdict"}, "no column 'Verdict'"),
         ("shot,start_ms,end_ms\n7,1,2", {"name": "Reviewed.csv"}, "--source"),
+        ("shot,start_ms,end_ms\n7,1,2", {"only": "shot=8"}, "no row with shot=8"),
+        ("shot,start_ms,end_ms\n7,1,2", {"derived_from": "light"}, "'light' is not a signal"),
+        ("shot,start_ms,end_ms,type,valid\n7,1,2,ELM-free,1", {}, "contradicts"),
         ("start_ms,end_ms\n1,2", {"name": "labels_2024.csv"}, "--shot"),
         ("shot,time_ms,label\n7,1,0\n7,2,1", {}, "--rows instants or --rows samples"),
     ],
@@ -124,6 +133,27 @@ def test_a_catalog_can_be_imported_into_another(load, tmp_path):
     rows = load("shot,event,start_ms,end_ms,state,type\n7,elm,1,2,2,\n7,H-mode,1,5,1,\n8,tearing,1,2,1,2/1")
     events.import_labels(tmp_path / "out" / "events.parquet", tmp_path / "copy", machine="mast")
     assert len(rows) == 3 and intervals(Catalog(tmp_path / "copy"), *ROW) == rows
+
+
+def test_a_table_in_tokamak_si_columns(load, capsys):
+    text = """shot,event,category,category_name,t_start_ms,t_end_ms,tier,method
+7,confinement,0,absent,0,10,original,lab
+7,confinement,2,low,10,20,original,lab
+7,confinement,1,high,20,30,original,lab
+7,resistive_wall_mode,1,present,0,10,derived,a
+7,resistive_wall_mode,4,unassessed,10,20,derived,a
+7,resistive_wall_mode,3,not_observable,20,30,derived,a
+7,resistive_wall_mode,0,absent,0,30,derived,b
+"""
+    with pytest.raises(InputError, match=r"rwm rows of shot 7 differ in their method \(a, b\)"):
+        load(text)
+    assert [row[1:] for row in load(text, only="method=lab,Method=A")] == [
+        ("confinement", 1, 10, 20, "L"),
+        ("confinement", 1, 20, 30, "H"),
+        ("rwm", 1, 0, 10, "present"),
+        ("rwm", 3, 20, 30, "not observable"),
+    ]
+    assert "1 confinement present 'H', 1 rwm present, 1 rwm not observable" in capsys.readouterr().err
 
 
 def test_the_real_two_table_files(real_data, tmp_path):

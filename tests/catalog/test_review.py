@@ -1,6 +1,5 @@
 import base64
 import json
-import shutil
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
@@ -12,13 +11,6 @@ from filament_tracer.storage.shots.shot import open_shot
 
 PLACE = {"machine": "synthetic", "shot": 1, "event": "elm"}
 MARKUP = "<img src=x onerror=document.title='run'>"
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture
@@ -106,15 +98,6 @@ def test_the_real_mode_shows_at_7_khz(real_data):
     frequency, level = unpacked(image["y"]), unpacked(image["z"]).mean(axis=1)
     assert frequency[level[frequency < 12].argmax()] == pytest.approx(7, abs=0.5)
     assert all(panels(shot, event, 5000, 6000)["panels"] for event in VIEWS if event != "detachment")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture

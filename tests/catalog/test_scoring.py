@@ -120,3 +120,26 @@ def test_circular_scores_are_flagged_and_no_tier_stands_in(tmp_path):
     table = events.score(tmp_path, reference="rule")
     assert [row(table, name).circular for name in ("model", "other")] == [True, False]
     assert set(table.shots) == {1} and "1 shots of the reference are left out" in table.attrs["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("tier", "signals", "circular"),
+    [
+        ("original", [], False),
+        ("derived", [], True),
+        ("original", ["dalpha"], True),
+        ("derived", ["sxr"], False),
+    ],
+)
+def test_an_imported_reference_may_be_circular_too(tmp_path, tier, signals, circular):
+    catalog = new_catalog(tmp_path / "out", [1])
+    catalog.replace("rule", "rule", [labelling(1, "elm", (PRESENT, 0, 40), signals=["dalpha"])])
+    (tmp_path / "theirs.csv").write_text(f"shot,start_ms,end_ms,tier\n1,0,50,{tier}")
+    events.import_labels(tmp_path / "theirs.csv", catalog.folder, event="elm", derived_from=signals)
+    assert row(events.score(catalog.folder, reference="theirs", unmarked="absent")).circular == circular
+
+
+@pytest.mark.parametrize(("attrs", "circular"), [({"draft": "rule"}, True), ({}, False)])
+def test_a_review_that_changed_nothing_is_circular(tmp_path, attrs, circular):
+    truth = [(PRESENT, 0, 50, "", None, None, {"draft": "rule"}), (ABSENT, 50, 100, "", None, None, attrs)]
+    assert row(scored(tmp_path, truth, [(PRESENT, 0, 50)])).circular == circular

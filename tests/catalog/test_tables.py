@@ -17,6 +17,8 @@ SAME = {
     "thousands": 'time_ms,value\n0.5,"1,200.25"\n1.5,-3\n',
     "title and units": "My export\nShot,30421\n\ntime,value\n(ms),V\n0.5,1200.25\n1.5,-3\n",
     "savetxt": "# time_ms value\n5e-1  1200.25\n# shot 3 was bad\n1.5 -3\n",
+    "units in cells": "time,value\n0.5 ms,1200.25\n1.5ms,-3\n",
+    "dashes for units": "time_ms,value\n-,-\n0.5,1200.25\n1.5,-3\n",
     "comment": "time_ms,value\n0.5,1200.25\n# checked twice\n1.5,-3\n",
 }
 
@@ -35,6 +37,19 @@ def check(table):
 @pytest.mark.parametrize("text", SAME.values(), ids=SAME)
 def test_text_as_people_save_it(tmp_path, text):
     check(read_table(saved(tmp_path, text), ["time"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "times"),
+    [
+        ("time;value\n1 548,125;3\n", [1548.125]),
+        ("time;value\n1'548.125;3\n", [1548.125]),
+        ("time;value\n1,548,125;3\n", [1548125]),
+        ("time;version\n1,125;2.1\n-0,5;2.1\n", [1.125, -0.5]),
+    ],
+)
+def test_three_decimals_are_not_thousands(tmp_path, text, times):
+    assert read_table(saved(tmp_path, text), ["time"]).numbers("time").tolist() == times
 
 
 def test_excel_and_parquet(tmp_path):
@@ -63,6 +78,7 @@ def test_excel_and_parquet(tmp_path):
         ("time,value\n1,2\n\ntime,other\n3,4\n", "second table"),
         ("time_s,time_ms\n1,2\n", "both 'time_s' and 'time_ms'"),
         ("time,é\n1,2\n".encode("cp1252"), "not UTF-8"),
+        ("time,value\n1 s,2\n3 ms,4\n", "differ in their unit"),
         ("", "no table"),
     ],
 )

@@ -10,11 +10,11 @@ from catalog_support import ABSENT, PRESENT, UNCERTAIN, intervals, new_catalog, 
 from filament_tracer.flows import InputError, events
 from filament_tracer.storage.labels import split_of
 from filament_tracer.tasks.events.bins import Grid
-from filament_tracer.tasks.events.catalog_settings import TrainSettings
 from filament_tracer.tasks.events.learning import forest, gate
 from filament_tracer.tasks.events.learning.examples import example
 from filament_tracer.tasks.events.learning.features import Features
 from filament_tracer.tasks.events.learning.folds import Prepared, make_folds
+from filament_tracer.tasks.events.settings import TrainSettings
 
 
 def test_the_saved_forest_votes_as_scikit_learn_does():

@@ -67,12 +67,12 @@ def test_a_new_profile_replaces_rule_labels_and_spares_reviews(tmp_path, label):
     before = label()
     catalog = Catalog(tmp_path / "out")
     catalog.save_reviews([Labelling("synthetic", 1, "elm", [Label("elm", State.PRESENT, 5, 9)])], "someone")
-    after = label(profile_with(tmp_path, "elm: {min_sigmas: 1e6}"), events="elm")
+    after = label(profile_with(tmp_path, "elm: {faint_rise: 1e6}"), events="elm")
     assert State.PRESENT in set(before[before.event == "elm"].state) and set(after.state) == {State.ABSENT}
     assert catalog.read(method="reviewed")["t_end_ms"].to_pylist() == [9]
     assert len(catalog.read(method="rule", event="sawtooth")) == (before.event == "sawtooth").sum()
     (tmp_path / "mine.yaml").unlink()
-    assert load_profile(catalog.shots()["synthetic", 1].profile).elm.min_sigmas == 1e6
+    assert load_profile(catalog.shots()["synthetic", 1].profile).elm.faint_rise == 1e6
     assert label().equals(before)
 
 

@@ -5,7 +5,7 @@ import pytest
 from filament_tracer.storage.labels import State
 from filament_tracer.storage.shots.shot import open_shot
 from filament_tracer.tasks.events.rules.registry import Rules
-from filament_tracer.tasks.events.rules.settings import PHENOMENA
+from filament_tracer.tasks.events.settings import PHENOMENA
 from filament_tracer.tasks.events.synthetic.shots import write_shot
 from shots_support import singles, states_at
 

@@ -8,7 +8,7 @@ from filament_tracer.storage.labels import State
 from filament_tracer.storage.shots.shot import open_shot
 from filament_tracer.tasks.events.rules.registry import Rules
 from filament_tracer.tasks.events.rules.selection import exclusion
-from filament_tracer.tasks.events.rules.settings import PHENOMENA
+from filament_tracer.tasks.events.settings import PHENOMENA
 from filament_tracer.tasks.events.synthetic.shots import write_shot
 from shots_support import clock, labels_of, noise, plasma, shot_of, singles, states_at, stretches
 
@@ -131,6 +131,34 @@ def test_a_slow_probe_cannot_see_alfven_modes(tmp_path):
     assert {row.state for row in labels_of(shot_of(tmp_path, mirnov=probes(1, 1)), "ae")} == {
         State.NOT_OBSERVABLE
     }
+
+
+@pytest.mark.parametrize("event", ["elm", "confinement", "sawtooth", "rwm"])
+def test_a_signal_too_slow_to_show_it_is_not_observable(tmp_path, event):
+    time = clock(100)
+    values = plasma(time) * (2 + np.sin(5 * time)) + 0.01 * noise(4, len(time))
+    shot = shot_of(
+        tmp_path, **dict.fromkeys(("filterscopes", "density", "ece", "dusbradial"), (time, values))
+    )
+    (row,) = labels_of(shot, event)
+    assert not shot.faults and row.state == State.NOT_OBSERVABLE and "kHz" in row.attrs["reason"]
+
+
+@pytest.mark.parametrize("event", ["elm", "confinement"])
+@pytest.mark.parametrize(("scatter", "state"), [(0.02, State.ABSENT), (0.6, State.UNCERTAIN)])
+def test_noisy_light_cannot_rule_anything_out(tmp_path, event, scatter, state):
+    shot = shot_of(
+        tmp_path,
+        filterscopes=(MEDIUM, plasma(MEDIUM) + scatter * noise(len(MEDIUM))),
+        density=(SLOW, 3e19 * (plasma(SLOW) + 1e-3 * noise(len(SLOW)))),
+    )
+    assert states_at(labels_of(shot, event), [300, 700]).tolist() == [state, state]
+
+
+def test_an_amplitude_without_a_seed_field_cannot_rule_tearing_out(tmp_path):
+    n1 = SLOW, 50 * during(SLOW, 0.4, 0.7) + 0.01 * noise(len(SLOW))
+    (row,) = labels_of(shot_of(tmp_path, {"tearing": {"seed_gauss": None}}, n1rms=n1), "tearing")
+    assert row.state == State.NOT_OBSERVABLE
 
 
 def test_a_growing_field_without_beta_is_uncertain(tmp_path):

@@ -16,6 +16,7 @@ PHASE = TIME % 0.025 / 0.025
         (HISS, "dead"),
         (0.7 + HISS, "dead"),
         (np.round(0.6 * noise(len(TIME)) + TIME) * 3e-4, "dead"),
+        (2 - LIGHT, "negative"),
         ((PHASE < 0.5) + HISS, "square wave"),
         (LIGHT * (PHASE < 0.85) + HISS, "chopped"),
     ],

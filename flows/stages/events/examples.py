@@ -8,7 +8,7 @@ from ....storage.errors import InputError
 from ....storage.files import results_folder, write_atomically
 from ....storage.shots.profile import shipped_path
 from ....storage.tables import write_csv
-from ....tasks.events.rules.settings import ExampleSettings
+from ....tasks.events.settings import ExampleSettings
 from ...console import progress
 
 TRUTH_FILE = "planted.csv"

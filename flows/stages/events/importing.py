@@ -1,6 +1,7 @@
 """The `events import` stage."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ from ....storage.catalog import Catalog
 from ....storage.errors import InputError
 from ....storage.files import results_folder
 from ....storage.labels import MODEL, PEAK_RULE, REVIEWED, RULE, Labelling, ShotRecord, State
-from ....tasks.events.catalog_settings import ImportSettings
+from ....storage.shots.quantities import QUANTITIES
 from ....tasks.events.label_tables import read_labels, read_logbook
+from ....tasks.events.settings import ImportSettings
 from ...console import note, warn
 from .choices import choose_machine
 
 PathName = str | os.PathLike[str]
+
+_SHOWN_MEANINGS = 12
 
 
 def import_labels(files: PathName | Iterable[PathName], out: PathName, **options: Any) -> Path:
@@ -41,6 +45,10 @@ def import_labels(files: PathName | Iterable[PathName], out: PathName, **options
 
     if source.casefold() in (REVIEWED, RULE, PEAK_RULE, MODEL) and not settings.reviewer:
         raise InputError(f"'{source}' names labels that Filament Tracer writes. Give another with --source.")
+    if unknown := [name for name in settings.derived_from if name not in QUANTITIES]:
+        raise InputError(
+            f"'{unknown[0]}' is not a signal. Give --derived-from some of: {', '.join(QUANTITIES)}."
+        )
     labellings = _read(paths, settings, machine, shots)
     results_folder(out)
     count = (
@@ -55,6 +63,7 @@ def import_labels(files: PathName | Iterable[PathName], out: PathName, **options
             f"Imported {count} as '{source}'"
             + (f", in place of its {replaced} earlier ones." if replaced else ".")
         )
+    note(f"Read as: {_tally(labellings)}.")
     _warn_of_stray_times(labellings, shots)
     return catalog.path
 
@@ -70,10 +79,22 @@ def _read(
         for (shot, event), labels in imported.labels.items():
             earlier = found.get((shot, event), Labelling(machine, shot, event, []))
             dataset = ", ".join(filter(None, (earlier.dataset, path.name)))
-            found[shot, event] = Labelling(machine, shot, event, [*earlier.labels, *labels], dataset=dataset)
+            labels = [*earlier.labels, *labels]
+            found[shot, event] = Labelling(machine, shot, event, labels, settings.derived_from, dataset)
     if not found:
         raise InputError(f"{paths[0]} has no rows left to import. Check --event and --rows.")
     return list(found.values())
+
+
+def _tally(labellings: list[Labelling]) -> str:
+    """What the rows were taken to mean, since an unknown word for a kind counts as present."""
+    counts = Counter(
+        f"{label.event} {label.state.words}" + f" {label.category[:40]!r}" * bool(label.category)
+        for labelling in labellings
+        for label in labelling.labels
+    )
+    shown = [f"{count} {meaning}" for meaning, count in counts.most_common(_SHOWN_MEANINGS)]
+    return ", ".join(shown) + ", and others" * (len(counts) > len(shown))
 
 
 def _warn_of_stray_times(labellings: list[Labelling], shots: Mapping[int, ShotRecord]) -> None:

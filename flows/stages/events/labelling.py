@@ -15,7 +15,7 @@ from ....storage.shots.ledger import CHANNELS_FILE, Ledger, keep_profile, stamp
 from ....storage.shots.profile import Profile, load_profile
 from ....storage.shots.shot import find_shots, number_in_name, open_shot
 from ....tasks.events.rules.outcome import Outcome, label_shot
-from ....tasks.events.rules.settings import LabelSettings
+from ....tasks.events.settings import LabelSettings
 from ...clusters.connection import ClusterChoice, connect
 from ...console import note, warn
 

@@ -11,9 +11,9 @@ from threading import Event, Thread
 from typing import Any
 
 from ....storage.catalog import Catalog
-from ....tasks.events.catalog_settings import ReviewSettings
 from ....tasks.events.review.desk import Desk
 from ....tasks.events.review.server import ReviewServer
+from ....tasks.events.settings import ReviewSettings
 from ...console import note, output
 
 

@@ -9,9 +9,9 @@ from ....storage.catalog import Catalog, grouped
 from ....storage.errors import InputError
 from ....storage.labels import EVENTS
 from ....storage.tables import write_csv
-from ....tasks.events.catalog_settings import ScoreSettings
 from ....tasks.events.comparison import Rows, compare
 from ....tasks.events.lexicon import parse_term
+from ....tasks.events.settings import ScoreSettings
 from .choices import check_sources
 
 SCORES_FILE = "event_scores.csv"

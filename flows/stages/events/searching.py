@@ -10,10 +10,10 @@ import pandas as pd
 from ....storage.catalog import Catalog
 from ....storage.errors import InputError
 from ....storage.labels import PEAK_RULE, split_of
-from ....tasks.events.catalog_settings import SearchSettings
 from ....tasks.events.search.evidence import COLUMNS, EventLabels, Shots, by_text
 from ....tasks.events.search.finder import find
 from ....tasks.events.search.query import parse_query
+from ....tasks.events.settings import SearchSettings
 from ...console import note
 from .choices import check_sources, choose_machine, machines_of
 

@@ -17,7 +17,6 @@ from ....storage.files import exclusive, write_atomically
 from ....storage.labels import MODEL, REVIEWED, RULE, Labelling, split_of
 from ....storage.store import Manifest, Provenance, fingerprint, read_manifest, store_writer
 from ....storage.tables import write_csv
-from ....tasks.events.catalog_settings import ApplySettings, LabellerChoice, TrainSettings
 from ....tasks.events.comparison import Rows, compare
 from ....tasks.events.learning import gate
 from ....tasks.events.learning.features import LEARNED
@@ -30,6 +29,7 @@ from ....tasks.events.learning.folds import (
     weights_file,
 )
 from ....tasks.events.lexicon import parse_term
+from ....tasks.events.settings import ApplySettings, LabellerChoice, TrainSettings
 from ....tasks.neural.requirement import require_torch
 from ...clusters.connection import ClusterChoice, connect
 from ...clusters.workers import Workers

@@ -55,6 +55,7 @@ screening:
   max_clock_jitter: 0.05    # square waves and choppers keep their period to this share
 
 elm:
+  min_rate_khz: 1           # a slower signal cannot show the phenomenon: it is not observable
   smooth_ms: 0.3
   baseline_ms: 15           # running median; a burst must be narrower than half of this
   min_rise: 0.25            # a burst stands this share above the baseline
@@ -83,6 +84,7 @@ peak_rule:  # the published ELM baseline, on D-alpha scaled from 0 to 1
   pad_ms: 5
 
 confinement:
+  min_rate_khz: 0.2
   edge_ms: 5                # L-H: D-alpha falls within this time,
   min_drop: 0.3             # by this share,
   hold_ms: 30               # and stays down for this long,
@@ -92,6 +94,7 @@ confinement:
   min_beam_power_mw: 0.5    # with less, the H-mode is uncertain
 
 sawtooth:
+  min_rate_khz: 0.5
   bin_ms: 0.5
   span_ms: 3                # a step compares means over this time,
   gap_ms: 1                 # either side of this gap
@@ -134,6 +137,7 @@ ae:
   min_beam_power_mw: 0.1    # with less, the activity is uncertain
 
 rwm:
+  min_rate_khz: 0.2
   baseline_ms: 100          # trailing median of the n = 1 field
   onset_gauss: 5            # above that baseline
   growth_ms: [1, 30]        # e-folding time at onset

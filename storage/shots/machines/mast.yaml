@@ -79,6 +79,7 @@ screening:
 
 # MAST's pulses and confinement times are about a fifth of DIII-D's, so most times are shorter.
 elm:
+  min_rate_khz: 1
   smooth_ms: 0.15
   baseline_ms: 8
   min_rise: 0.25
@@ -107,6 +108,7 @@ peak_rule:  # as published
   pad_ms: 5
 
 confinement:
+  min_rate_khz: 0.2
   edge_ms: 3
   min_drop: 0.15            # midplane views also see the gas feed, which does not fall
   hold_ms: 10
@@ -116,6 +118,7 @@ confinement:
   min_beam_power_mw: 0      # MAST has ohmic H-modes
 
 sawtooth:
+  min_rate_khz: 1
   bin_ms: 0.25
   span_ms: 1
   gap_ms: 0.5
@@ -159,6 +162,7 @@ ae:
 
 # No signal is mapped for these two, so they are not observable; the values are DIII-D's.
 rwm:
+  min_rate_khz: 0.2
   baseline_ms: 100
   onset_gauss: 5
   growth_ms: [1, 30]

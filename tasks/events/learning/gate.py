@@ -5,7 +5,7 @@ from typing import Any
 
 from ....storage.labels import MODEL
 from ...bootstrap import MIN_UNITS
-from ..catalog_settings import TrainSettings
+from ..settings import TrainSettings
 
 
 def failures(records: Sequence[dict[str, Any]], settings: TrainSettings, has_rule: bool) -> Iterator[str]:

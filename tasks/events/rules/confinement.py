@@ -8,7 +8,7 @@ import numpy as np
 from ....storage.labels import Label, State
 from ....storage.shots.runs import runs
 from ....storage.shots.shot import Shot
-from .timeline import Span, Timeline, not_observable, spans
+from .timeline import Span, Timeline, not_observable, spans, within
 from .traces import (
     DENSITIES,
     beam_power_mw,
@@ -19,6 +19,7 @@ from .traces import (
     samples,
     scatter,
     shifted,
+    usual_level,
 )
 
 _BIN_MS = 0.25
@@ -46,6 +47,8 @@ class Regimes:
     phases: list[Phase]
     hidden: list[Span]
     """Time of unknown regime: after a gap in the signals, or between a weak transition and a clear one."""
+    drowned: list[Span]
+    """Where the view is so noisy that the smallest transition would be missed."""
 
     @property
     def h_mode(self) -> list[Span]:
@@ -54,16 +57,17 @@ class Regimes:
 
 def find_regimes(shot: Shot) -> Regimes | None:
     """None without both D-alpha and a density."""
-    dalpha, density = shot.first("dalpha"), shot.first(*DENSITIES)
+    limits = shot.profile.confinement
+    dalpha, density = shot.first("dalpha", min_rate_khz=limits.min_rate_khz), shot.first(*DENSITIES)
     if dalpha is None or density is None:
         return None
-    limits = shot.profile.confinement
     time, light = binned(dalpha, _BIN_MS)
     step = time[1] - time[0]
     edge, hold, reach = (samples(ms, step) for ms in (limits.edge_ms, limits.hold_ms, limits.density_ms))
     line = density.at(time)
     observable = np.isfinite(light).any(axis=0) & np.isfinite(line)
-    falls, rises, level = _steps(light - dark_level(time, light, shot), edge, hold)
+    falls, rises, level, faintest = _steps(light - dark_level(time, light, shot), edge, hold)
+    drowned = np.median(faintest, axis=1) > limits.min_drop * usual_level(time, level, shot)
 
     line = running_median(filled(line), edge)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -101,19 +105,20 @@ def find_regimes(shot: Shot) -> Regimes | None:
     seen = [phase.start for phase in phases] + [phase.end for phase in phases] + [shot.window[1]]
     gaps = [end for _, end in spans(time, ~observable, shortest=edge * step)] + [time[0]]
     hidden += [(end, min(t for t in seen if t >= end)) for end in gaps if first < end < shot.window[1]]
-    return Regimes(time, observable, phases, hidden)
+    return Regimes(time, observable, phases, hidden, spans(time, drowned[np.isfinite(light).argmax(axis=0)]))
 
 
 Steps = tuple[np.ndarray, np.ndarray]
 """By (view, time): how abrupt a step is, and the share of the brighter level that it spans and holds."""
 
 
-def _steps(light: np.ndarray, edge: int, hold: int) -> tuple[Steps, Steps, np.ndarray]:
-    """Falls, rises and the level between ELMs. Medians make an ELM's decay no step."""
+def _steps(light: np.ndarray, edge: int, hold: int) -> tuple[Steps, Steps, np.ndarray, np.ndarray]:
+    """Falls, rises, the level between ELMs, and the faintest step that shows. An ELM's decay is no step."""
     working = np.isfinite(light)
     light = filled(light)
     short, level, long = (np.array([running_median(row, n) for row in light]) for n in (edge, hold, 2 * hold))
     noise = np.array([scatter(np.diff(row, prepend=row[0]), 4 * hold) for row in light]) / np.sqrt(2)
+    faintest = _DROP_SIGMAS * noise / np.sqrt(edge)
     working &= shifted(working, -edge) & shifted(working, edge)
     before = shifted(short, -edge), shifted(level, -hold // 2), shifted(long, -hold)
     after = shifted(short, edge), shifted(level, hold // 2), shifted(long, hold)
@@ -123,13 +128,13 @@ def _steps(light: np.ndarray, edge: int, hold: int) -> tuple[Steps, Steps, np.nd
     def held(bright: tuple[np.ndarray, ...], dim: tuple[np.ndarray, ...]) -> np.ndarray:
         # The dim side need not last as long: the first ELMs, or recycling, may fill it in.
         high, low = np.min(bright, axis=0), np.max(dim[:2], axis=0)
-        clear = working & (high - low > _DROP_SIGMAS * noise / np.sqrt(edge)) & (high > 0)
+        clear = working & (high - low > faintest) & (high > 0)
         size = np.divide(high - low, high, out=np.zeros_like(high), where=clear)
         # The first working view must share the step, or it is something local to one line of sight.
         leading = np.take_along_axis(size, working.argmax(axis=0)[None], 0)
         return np.minimum(size, 2 * leading)
 
-    return (abrupt, held(before, after)), (-abrupt, held(after, before)), level
+    return (abrupt, held(before, after)), (-abrupt, held(after, before)), level, faintest
 
 
 def _sharpest(steps: Steps, allowed: np.ndarray, smallest: float, edge: int) -> list[tuple[int, int]]:
@@ -144,7 +149,8 @@ def _sharpest(steps: Steps, allowed: np.ndarray, smallest: float, edge: int) -> 
 
 def label_confinement(shot: Shot, regimes: Regimes | None, elm_trains: list[Span]) -> list[Label]:
     if regimes is None:
-        return not_observable("confinement", shot.window, "needs D-alpha and a line density")
+        rate = shot.profile.confinement.min_rate_khz
+        return not_observable("confinement", shot.window, f"needs D-alpha at {rate:g} kHz and a line density")
     timeline = Timeline("confinement", shot.window, State.PRESENT, "L")
     for train in elm_trains:
         timeline.paint(train, State.UNCERTAIN, "H", reason="ELM-like bursts without a transition")
@@ -153,9 +159,12 @@ def label_confinement(shot: Shot, regimes: Regimes | None, elm_trains: list[Span
         reason: dict[str, Any] = {} if phase.state == State.PRESENT else {"reason": "little beam power"}
         timeline.paint((phase.start, phase.sure_until), phase.state, "H", **reason)
         evidence = {"dalpha_drop": round(phase.drop, 3), "density_gain": round(phase.density_gain, 3)}
-        timeline.mark((phase.start, phase.start), phase.state, "L-H", **evidence)
+        state = State.UNCERTAIN if within(np.array(phase.start), regimes.drowned) else phase.state
+        timeline.mark((phase.start, phase.start), state, "L-H", **evidence)
         if phase.back_transition:
-            timeline.mark((phase.end, phase.end), phase.state, "H-L")
+            timeline.mark((phase.end, phase.end), state, "H-L")
+    for span in regimes.drowned:
+        timeline.paint(span, State.UNCERTAIN, reason="D-alpha is too noisy")
     for span in regimes.hidden:
         timeline.paint(span, State.UNCERTAIN, reason="the last transition is unseen or unclear")
     timeline.blind(regimes.time, regimes.observable, "D-alpha or the density is faulty")

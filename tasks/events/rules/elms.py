@@ -12,8 +12,8 @@ from ....storage.shots.signals import Signal
 from ....storage.shots.thresholds import Elm
 from .confinement import Regimes
 from .sawteeth import Crashes
-from .timeline import Span, Timeline, groups, not_observable, within
-from .traces import DENSITIES, dark_level, filled, running_median, samples, scatter
+from .timeline import Span, Timeline, groups, not_observable, spans, within
+from .traces import DENSITIES, dark_level, filled, running_median, samples, scatter, usual_level
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Bursts:
     """Over the baseline, as a multiple of it."""
     confirmed: np.ndarray
     """Whether a second view sees it."""
+    drowned: list[Span]
+    """Where the view is so noisy that even a burst as bright as its usual light would be missed."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ def find_bursts(shot: Shot, dalpha: Signal) -> Bursts:
     views = views[np.isfinite(views).any(axis=1)]
     working = np.isfinite(views)
     excess, baseline, noise = np.stack([_excess(shot, dalpha, view) for view in views], axis=1)
+    drowned = limits.min_sigmas * np.median(noise, axis=1) > usual_level(dalpha.time, baseline, shot)
     seen_by = working & (excess > limits.confirm_sigmas * noise)
     leading = working.argmax(axis=0)[None]
     excess, baseline, noise = (np.take_along_axis(part, leading, 0)[0] for part in (excess, baseline, noise))
@@ -87,7 +90,7 @@ def find_bursts(shot: Shot, dalpha: Signal) -> Bursts:
                 )
             )
     onset, end, height, confirmed = np.reshape(found, (-1, 4)).T
-    return Bursts(onset, end, height, confirmed > 0)
+    return Bursts(onset, end, height, confirmed > 0, spans(dalpha.time, drowned[leading[0]]))
 
 
 def _density_loss(shot: Shot, onsets: np.ndarray) -> np.ndarray:
@@ -112,9 +115,9 @@ def _trains(onset: np.ndarray, chosen: np.ndarray, gap_ms: float, limits: Elm) -
 
 def find_elms(shot: Shot, regimes: Regimes | None, crashes: Crashes | None) -> Elms | None:
     """In H-mode a clear burst is an ELM. Elsewhere only a train can be, and it needs a second witness."""
-    if (dalpha := shot.first("dalpha")) is None:
-        return None
     limits, window = shot.profile.elm, shot.profile.window
+    if (dalpha := shot.first("dalpha", min_rate_khz=limits.min_rate_khz)) is None:
+        return None
     bursts = find_bursts(shot, dalpha)
     onset, height = bursts.onset, bursts.height
     crash_times, inverted = (crashes.time, crashes.inverted) if crashes else (np.empty(0), np.empty(0, bool))
@@ -160,10 +163,12 @@ def find_elms(shot: Shot, regimes: Regimes | None, crashes: Crashes | None) -> E
 
 
 def label_elms(shot: Shot, elms: Elms | None) -> list[Label]:
-    if elms is None or (dalpha := shot.first("dalpha")) is None:
-        return not_observable("elm", shot.window, "needs D-alpha")
     limits = shot.profile.elm
+    if elms is None or (dalpha := shot.first("dalpha")) is None:
+        return not_observable("elm", shot.window, f"needs D-alpha at {limits.min_rate_khz:g} kHz")
     timeline = Timeline("elm", shot.window)
+    for span in elms.bursts.drowned:
+        timeline.paint(span, State.UNCERTAIN, reason="D-alpha is too noisy")
     for span, reason in elms.doubts:
         timeline.paint(span, State.UNCERTAIN, reason=reason)
     bursts, pad = elms.bursts, 1e-3 * limits.pad_ms

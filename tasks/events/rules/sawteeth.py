@@ -78,9 +78,9 @@ def _array_votes(steps: _Steps, rows: np.ndarray, limits: Sawtooth, dimmest: flo
 
 
 def find_crashes(shot: Shot) -> Crashes | None:
-    if (signal := shot.first("ece", "sxr")) is None:
-        return None
     limits = shot.profile.sawtooth
+    if (signal := shot.first("ece", "sxr", min_rate_khz=limits.min_rate_khz)) is None:
+        return None
     time, values = binned(signal, limits.bin_ms)
     if signal.name == "sxr":
         values = values - dark_level(time, values, shot)
@@ -137,9 +137,9 @@ def _inverted_part(crashes: Crashes, train: np.ndarray) -> np.ndarray:
 
 
 def label_sawteeth(shot: Shot, crashes: Crashes | None) -> list[Label]:
-    if crashes is None:
-        return not_observable("sawtooth", shot.window, "needs ECE or soft X-rays")
     limits = shot.profile.sawtooth
+    if crashes is None:
+        return not_observable("sawtooth", shot.window, f"needs ECE or X-rays at {limits.min_rate_khz:g} kHz")
     timeline = Timeline("sawtooth", shot.window)
     pad = 1e-3 * limits.span_ms
     # Brief dips in contrast, such as the crashes themselves cause, hide no train.

@@ -124,9 +124,10 @@ def find_modes(shot: Shot, rotation: Rotation | None) -> list[Mode]:
 
 
 def label_tearing(shot: Shot, rotation: Rotation | None, modes: list[Mode]) -> list[Label]:
-    rms = shot.first("n1_rms")
+    # Without a seed field to pass, an amplitude alone could never show a mode.
+    rms = shot.first("n1_rms") if shot.profile.tearing.seed_gauss else None
     if (watch := rotation or rms) is None:
-        return not_observable("tearing", shot.window, "needs a fast Mirnov probe, or the n = 1 amplitude")
+        return not_observable("tearing", shot.window, "needs a fast Mirnov probe, or n1_rms and seed_gauss")
     timeline = Timeline("tearing", shot.window)
     for mode in modes:
         timeline.paint(mode.span, mode.state, mode.category, **mode.attrs)

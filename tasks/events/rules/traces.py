@@ -53,6 +53,12 @@ def dark_level(time: np.ndarray, values: np.ndarray, shot: Shot) -> np.ndarray:
     return np.array(levels, values.dtype)[:, None]
 
 
+def usual_level(time: np.ndarray, values: np.ndarray, shot: Shot) -> np.ndarray:
+    """The upper quartile over the plasma, along the last axis: what a dim H-mode does not pull down."""
+    inside = (time >= shot.window[0]) & (time <= shot.window[1])
+    return np.percentile(values[..., inside] if inside.any() else values, 75, axis=-1)
+
+
 def beam_power_mw(shot: Shot, start: float, end: float) -> float:
     """The mean over a stretch, since beams are modulated; NaN if it is not known."""
     if (beams := shot.first("beam_power")) is None:

@@ -15,9 +15,9 @@ _SMOOTH_MS = 2
 
 
 def label_wall_modes(shot: Shot, tearing: list[Mode]) -> list[Label]:
-    if (radial := shot.first("radial_field")) is None:
-        return not_observable("rwm", shot.window, "needs the slow n = 1 field")
     limits = shot.profile.rwm
+    if (radial := shot.first("radial_field", min_rate_khz=limits.min_rate_khz)) is None:
+        return not_observable("rwm", shot.window, f"needs the n = 1 field at {limits.min_rate_khz:g} kHz")
     time, step = radial.time, radial.step
     gauss = running_median(1e4 * np.abs(filled(radial.trace)), samples(_SMOOTH_MS, step))
     memory = samples(limits.baseline_ms, step)

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from ....storage.labels import REGIMES, TIERS, State
 from ....storage.tables import key
-from ..catalog_settings import Evidence
 from ..lexicon import TRANSITIONS, Term
-from .timeline import Timeline, position
+from ..settings import Evidence
+from .time_sets import TimeSet, position
 
 COLUMNS = ("event", "machine", "shot", "t_start_ms", "t_end_ms", "state", "layer", "method", "category_name")
 EVIDENCE = get_args(Evidence)
@@ -71,7 +71,7 @@ class EventLabels:
         self.levels = [level for level in range(MENTION) if (chosen & (self._level == level)).any()]
         self._reviewed = self._union(self._by_person)
 
-    def present(self, term: Term, level: int) -> Timeline:
+    def present(self, term: Term, level: int) -> TimeSet:
         rows = (self._state == State.PRESENT) | (self._state == State.UNCERTAIN)
         found = self._times(rows & self._named(term.category) if term.category else rows, level)
         if term.category in TRANSITIONS:
@@ -79,10 +79,10 @@ class EventLabels:
                 self.present(Term(term.event, regime), level) for regime in TRANSITIONS[term.category]
             )
             changes = new.start[np.isin(new.start, old.end)]
-            found |= Timeline.of(changes, changes)
+            found |= TimeSet.of(changes, changes)
         return found
 
-    def absent(self, term: Term, level: int) -> Timeline:
+    def absent(self, term: Term, level: int) -> TimeSet:
         """Where it was looked for and not found; time that nobody could assess is not that."""
         rows = self._state == State.ABSENT
         if term.event in REGIMES and term.category:
@@ -92,10 +92,10 @@ class EventLabels:
     def _named(self, category: str) -> np.ndarray:
         return by_text(self._category, lambda name: key(name) == key(category))
 
-    def _times(self, rows: np.ndarray, level: int) -> Timeline:
+    def _times(self, rows: np.ndarray, level: int) -> TimeSet:
         rows = rows & (self._level <= level)
         return self._union(rows & self._by_person) | (self._union(rows & self._by_others) - self._reviewed)
 
-    def _union(self, rows: np.ndarray) -> Timeline:
+    def _union(self, rows: np.ndarray) -> TimeSet:
         shot = self._shot[rows]
-        return Timeline.of(position(shot, self._start[rows]), position(shot, self._end[rows]))
+        return TimeSet.of(position(shot, self._start[rows]), position(shot, self._end[rows]))

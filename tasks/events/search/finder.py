@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow as pa
 
 from ....storage.catalog import pc
-from ..catalog_settings import Evidence
 from ..lexicon import mention_pattern
+from ..settings import Evidence
 from .evidence import EVIDENCE, MENTION, EventLabels, Shots
 from .query import Query
-from .timeline import NEVER, SHOT_LENGTH, Timeline, milliseconds, position
+from .time_sets import NEVER, SHOT_LENGTH, TimeSet, milliseconds, position
 
 
 def find(
@@ -20,7 +20,7 @@ def find(
     """One row per matching interval or mention, best shot first."""
     mentions = _mentions(query, logbook) if weakest == "mention" and len(logbook) else logbook.slice(0, 0)
     every = np.arange(len(shots))
-    window = Timeline(position(every, query.start_ms), position(every, query.end_ms))
+    window = TimeSet(position(every, query.start_ms), position(every, query.end_ms))
     levels = {level for event in events.values() for level in event.levels}
     found, parts = NEVER, []
     for level in sorted(level for level in levels if level <= EVIDENCE.index(weakest)):
@@ -48,7 +48,7 @@ def _mentions(query: Query, logbook: pa.Table) -> pa.Table:
     return logbook
 
 
-def _ranked(parts: list[tuple[int, Timeline]], mentions: pa.Table, shots: Shots) -> pd.DataFrame:
+def _ranked(parts: list[tuple[int, TimeSet]], mentions: pa.Table, shots: Shots) -> pd.DataFrame:
     """Shots go by their best evidence, then by how long that evidence lasts."""
     start = np.concatenate([NEVER.start, *(hits.start for _, hits in parts)])
     end = np.concatenate([NEVER.end, *(hits.end for _, hits in parts)])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..rules.settings import PHENOMENA
+from ..settings import PHENOMENA
 from .plan import LOCKED_FOR, RECORD, Plan, Span
 
 PROBE_ANGLES = np.radians([20, 97, 132, 200, 307, 340])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....storage.files import atomic
 from ....storage.labels import Label, Labelling
-from ..rules.settings import PHENOMENA
+from ..settings import PHENOMENA
 from .diagnostics import DIAGNOSTICS
 from .plan import Plan, draw_plan, planted_labels
 

@@ -1,7 +1,7 @@
-"""Options of the `events` commands that work on a catalog."""
+"""Options of the `events` commands. The rules' thresholds are not options: they are in the profile."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -12,6 +12,25 @@ Name = Annotated[str, Field(min_length=1, max_length=100, pattern=r"^\S(.*\S)?$"
 Share = Annotated[float, Field(ge=0, le=1)]
 Evidence = Literal["reviewed", "imported", "model", "rule", "uncertain", "mention"]
 Split = Literal["train", "val", "test"]
+Phenomenon = Literal["elm", "confinement", "tearing", "sawtooth", "detachment", "rwm", "ae"]
+PHENOMENA: tuple[Phenomenon, ...] = get_args(Phenomenon)
+
+
+class LabelSettings(Settings):
+    events: Annotated[CommaList[Phenomenon], Field(min_length=1)] | None = None
+    """Only these phenomena, as in elm,sawtooth. Default: all seven."""
+
+    @property
+    def phenomena(self) -> list[str]:
+        return [event for event in PHENOMENA if event in (self.events or PHENOMENA)]
+
+
+class ExampleSettings(LabelSettings):
+    shots: Annotated[int, Field(ge=1, le=10_000)] = 8
+    """How many shots to write. Each takes 21 MB with all seven phenomena."""
+
+    first: Annotated[int, Field(ge=0, lt=10**15)] = 1
+    """The first shot's number. A shot's number is its seed."""
 
 
 class ImportSettings(Settings):
@@ -35,6 +54,12 @@ class ImportSettings(Settings):
 
     columns: CommaList[str] = Field(default_factory=list)
     """Headings that are not recognised, as in start=Begin,state=Verdict. `state=` ignores that column."""
+
+    only: CommaList[str] = Field(default_factory=list)
+    """Import only the rows with these values, as in tier=reviewed or event=ELM,event=NTM."""
+
+    derived_from: CommaList[str] = Field(default_factory=list)
+    """The signals from which a program made these labels, such as dalpha, so that circular scores show."""
 
     add: bool = False
     """Keep this source's labels of other shots, in place of replacing the source as a whole."""
