@@ -114,14 +114,15 @@ def test_a_large_mean_under_small_fluctuations_costs_no_precision(level):
 def test_rows_outside_the_wall_are_left_out_of_a_second_headline():
     mask = np.zeros((6, 4))
     mask[4:, 0] = [0.3, 1]
-    values, geometry = planted(9, penalty_mask=mask)
+    geometry = simple_geometry(6, 4, 9, penalty_mask=mask)
+    values = 30 + native(coherent(0, 100, geometry, 0.7, memory=0.6), geometry)
     values[:, 4:, 0] = turned(values[::-1, 4:, 0], 3)
     store = analyse(values, geometry).sel(field="Ne", control="inside_wall")
     cut = analyse(values, geometry, rows=":4").sel(field="Ne", band="n>0", y=0)
     inner, outer = store.sel(plate="inner"), store.sel(plate="outer")
     np.testing.assert_allclose(inner.control_zero_lag, cut.zero_lag, atol=1e-5)
     np.testing.assert_allclose(inner.control_zero_lag_interval, cut.zero_lag_interval, atol=1e-3)
-    assert abs(inner.control_zero_lag - store.zero_lag.sel(band="n>0", y=0)) > 0.03
+    assert inner.control_zero_lag - store.zero_lag.sel(band="n>0", y=0) > 0.2
     assert outer.control_zero_lag == store.zero_lag.sel(band="n>0", y=3)
 
 
