@@ -12,6 +12,7 @@ import sys
 import time
 import traceback
 import types
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,7 +42,15 @@ def use_checkout():
 
 def connection_kernels(case, device):
     from filament_tracer.tasks.arrays import array_namespace, block_bytes, to_device, to_host
-    from filament_tracer.tasks.connection import alignment, fluctuations, peaks, spectra, sweep, tiling
+    from filament_tracer.tasks.connection import (
+        alignment,
+        fluctuations,
+        peaks,
+        resampling,
+        spectra,
+        sweep,
+        tiling,
+    )
 
     count, rows, nz, lags = (case[key] for key in ("frames", "rows", "nz", "lags"))
     noise = np.random.default_rng(0).standard_normal((2, count, rows, nz), np.float32)
@@ -50,8 +59,8 @@ def connection_kernels(case, device):
     )
     frames, xp, modes = np.arange(count), array_namespace(plate), nz // 2 + 1
     cut = tiling.Tiling(frames, lags)
-    circle = cut.circle(np.ones(1))
-    (stretch,) = cut.stretches(circle, count)
+    circles = cut.circles(np.ones(2))
+    (stretch,) = cut.stretches(circles, count)
     places, batch = frames - stretch.origin, block_bytes(device) if device == "cuda" else sweep.CACHE_BYTES
     present, bands = np.bincount(places, minlength=stretch.length), np.tril(np.ones((modes, modes)))[::-4]
     phase = alignment.field_line_phase(np.linspace(0, 0.5, rows), nz, 1.0).T[:, None]
@@ -62,21 +71,22 @@ def connection_kernels(case, device):
         fluctuations.toroidal_modes(planes, baseline, 1.0, frames, places, out, batch)
         return out
 
-    reference = spectra.Reference(transformed(midplane), present, stretch.tiles, circle)
+    reference = spectra.Reference(transformed(midplane), present, stretch.pattern_tiles, circles[0], lags)
 
     def cross_spectrum():
-        sums = spectra.CrossSpectrum(
-            spectra.Views(np.ones(phase.shape), phase), bands, cut.blocks, lags, False
-        )
+        views = spectra.Views(np.ones(phase.shape), phase)
+        sums = spectra.CrossSpectrum(views, bands, cut.pattern_blocks, lags, False)
         sums.add(reference, transformed(plate), present, batch)
         return sums.lagged(0)
 
-    lagged, weights = cross_spectrum(), peaks.Resampling(cut.blocks, cut.blocks, 1.0, count, 0).weights
+    lagged = cross_spectrum()
+    weights = resampling.Resampling(lagged.pairs, lags, cut.pattern_blocks, 1.0, 0).weights
     return {
-        "correlation": lambda: to_host(peaks.total(cross_spectrum())),
-        "surface": lambda: peaks.surfaces(lagged, bands, "envelope"),
+        "correlation": lambda: to_host(cross_spectrum().total),
+        # `total` is cached, so each call gets a fresh copy.
+        "surface": lambda: peaks.surfaces(replace(lagged), bands, "envelope"),
         "bootstrap": lambda: peaks.pooled(
-            peaks.resampled(lagged.cross[:, : lagged.window, :], weights), bands, "envelope"
+            resampling.resampled(lagged.cross[:, : 2 * lags + 1, :], weights), bands, "envelope"
         ),
     }
 
