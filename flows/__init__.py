@@ -16,6 +16,8 @@ _HOMES = {
     "report": ".stages.report",
     "connect": ".clusters.connection",
     "InputError": "..storage.errors",
+    "Model": "..tasks.prediction.models.base",
+    "EXAMPLE": ".orchestration.launch",
 }
 _GROUPS = {"pilot": ".stages.pilot", "events": ".stages.events", "marfe": ".stages.marfe"}
 

@@ -36,7 +36,11 @@ def publish(
     create_markdown_artifact("\n\n".join(lines), description="Findings")
 
 
-def publish_report(name: str, page: Path) -> None:
-    from ..stages.report import key_figures, summaries
+def publish_report(page: Path) -> None:
+    from ...tasks.report.kinds import source_label
+    from ...tasks.report.results import open_results
+    from ..stages.report import key_figures
 
-    publish(name, page, summaries(page.parent).values(), key_figures(page.parent))
+    results = open_results(page.parent)
+    name = source_label(results.name, results.synthetic)
+    publish(name, page, results.summaries.values(), key_figures(page.parent))

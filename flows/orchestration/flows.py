@@ -1,10 +1,11 @@
 """The Prefect flows. Their docstrings and parameters are the forms in the UI."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from prefect import flow
 from prefect.runtime import flow_run
+from pydantic import Field, StringConstraints
 
 from ...storage.errors import InputError
 from ...storage.files import results_folder
@@ -14,6 +15,10 @@ from ..settings import FlowSettings
 from . import shots
 from .artifacts import publish, publish_report, publish_table
 from .steps import shared_pools, step
+
+Typed = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+"""Text from a box of the form, which takes a pasted space or line end without showing it."""
+TypedList = Annotated[list[Typed], Field(min_length=1)]
 
 
 def _shot_name() -> str:
@@ -29,12 +34,12 @@ def _named_after(parameter: str) -> Any:
 
 @flow(name="analysis", flow_run_name=_shot_name, persist_result=False)
 def analysis(
-    runs: list[str],
-    out: str,
-    cluster: str | None = None,
+    runs: TypedList,
+    out: Typed,
+    cluster: Typed | None = None,
     settings: FlowSettings = FlowSettings(),
     reserved: bool = False,
-    fitted_on: str | None = None,
+    fitted_on: Typed | None = None,
 ) -> Path:
     """Ingest, correlate, predict and report on one shot.
 
@@ -48,12 +53,12 @@ def analysis(
     """
     with shared_pools(cluster) as pools:
         page = shots.analyse(runs, out, settings, pools, reserved, fitted_on)
-    publish_report(_shot_name(), page)
+    publish_report(page)
     return page
 
 
 @flow(name="campaign", flow_run_name=_named_after("file"), persist_result=False)
-def campaign(file: str, out: str, cluster: str | None = None) -> Path:
+def campaign(file: Typed, out: Typed, cluster: Typed | None = None) -> Path:
     """Analyse the shots of a campaign file side by side, and compare them.
 
     Args:
@@ -86,7 +91,7 @@ def campaign(file: str, out: str, cluster: str | None = None) -> Path:
 
 @flow(name="watch", flow_run_name=_named_after("folder"), persist_result=False)
 def watch(
-    folder: str, out: str, cluster: str | None = None, settings: FlowSettings = FlowSettings()
+    folder: Typed, out: Typed, cluster: Typed | None = None, settings: FlowSettings = FlowSettings()
 ) -> dict[str, str]:
     """Scan a folder of shots: analyse the new ones, update those that grew, and skip the rest.
 
@@ -137,7 +142,7 @@ def _conclude(outcomes: dict[str, str], failures: dict[str, Exception]) -> None:
 
 
 @flow(name="pilot", flow_run_name=_named_after("out"), persist_result=False)
-def pilot(out: str, cluster: str | None = None) -> Any:
+def pilot(out: Typed, cluster: Typed | None = None) -> Any:
     """Train and score a registered pilot within its budget, resuming any earlier attempt.
 
     Args:
@@ -154,7 +159,7 @@ def pilot(out: str, cluster: str | None = None) -> Any:
 
 
 @flow(name="label-events", flow_run_name=_named_after("out"), persist_result=False)
-def label_events(shots: list[str], out: str, machine: str, cluster: str | None = None) -> None:
+def label_events(shots: TypedList, out: Typed, machine: Typed, cluster: Typed | None = None) -> None:
     """Label measured shots with the event rules.
 
     Args:
