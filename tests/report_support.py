@@ -1,5 +1,8 @@
 """A corpus with one known filament, and the handling of a page in a browser."""
 
+import csv
+import io
+
 import numpy as np
 from corpus_support import simple_geometry
 from filament_tracer.storage.corpus.reader import open_corpus
@@ -27,6 +30,10 @@ def filament_corpus(path, *, stored_aligned=False, sign=1, **options):
     )
     fields = {"Ne": density, "phi": np.full(density.shape, 0.1)}
     return open_corpus(write_corpus(path, fields, grid, 1e-6 * np.arange(FRAMES), **options))
+
+
+def read_csv(path):
+    return list(csv.reader(io.StringIO(path.read_text("utf-8-sig"))))
 
 
 def settle(card):

@@ -38,6 +38,8 @@ def _column(name: str, values: Sequence[Any], shade: tuple[float, float] | None)
     largest = max((abs(value) for value in values if _is_float(value)), default=0)
     whole = all(value % 1 == 0 for value in values if _is_float(value))
     decimals = (3 if largest < 10 else 2) if 0.1 <= largest < 100 and not whole else None
+    if shade and largest < 1000:  # tinted columns are read across as well
+        decimals = 3
     style = "number" if not any(isinstance(value, str) for value in values) else "word"
     column = [Cell(name, "number" if style == "number" else "", "")]
     for value in values:

@@ -53,14 +53,14 @@ def arrange(rows: list[list[Plot]]) -> tuple[list[Place], float, float]:
     # Rows of equal length line up, so each column leaves the room that its neediest panel asks for.
     before, after = {}, {}
     for index, row in enumerate(rows):
-        for column, plot in enumerate(row):
+        for column, (_, high) in enumerate(_sizes(row, usual, len(rows))):
             slot = (len(row), column)
-            before[slot] = max(before.get(slot, 0.22), _y_room(row, column, _size(plot, usual, len(rows))[1]))
+            before[slot] = max(before.get(slot, 0.22), _y_room(row, column, high))
             after[slot] = max(after.get(slot, 0), BAR_ROOM * len(_bars(rows, index, column)))
     places, width, top = [], 0.0, 0.0
     for index, (row, below) in enumerate(zip_longest(rows, rows[1:], fillvalue=[])):
         stacked = _axes_of(row) == _axes_of(below)
-        sizes = [_size(plot, usual, len(rows)) for plot in row]
+        sizes = _sizes(row, usual, len(rows))
         if len(row) < columns and not any(plot.grids for plot in row) and index:
             room = width - sum(before[len(row), column] for column in range(len(row))) - 0.1
             sizes = [(max(usual[0], min(room / len(row), 9)), usual[1])] * len(row)
@@ -81,6 +81,13 @@ def arrange(rows: list[list[Plot]]) -> tuple[list[Place], float, float]:
 
 def _axes_of(row: list[Plot]) -> list[tuple[Axis, bool]]:
     return [(plot.x, plot.equal_aspect) for plot in row]
+
+
+def _sizes(row: list[Plot], usual: tuple[float, float], rows: int) -> list[tuple[float, float]]:
+    """Panels that are free to stretch are as tall as the tallest beside them."""
+    sizes = [_size(plot, usual, rows) for plot in row]
+    tallest = max(high for _, high in sizes)
+    return [size if plot.equal_aspect else (size[0], tallest) for plot, size in zip(row, sizes, strict=True)]
 
 
 def _size(plot: Plot, usual: tuple[float, float], rows: int) -> tuple[float, float]:

@@ -51,11 +51,11 @@ def visit(browser):
     def open_page(path, anchor="", width=1300, height=900, script=""):
         page = browser.new_page(viewport={"width": width, "height": height})
         pages.append(page)
-        own = (path.as_uri(), "data:")
+        own = (path.as_uri(), "data:", "blob:")
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.on("console", lambda message: message.type != "error" or faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(120_000)
         page.add_init_script(script)
         page.goto(path.as_uri() + anchor)
         return page

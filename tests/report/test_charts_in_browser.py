@@ -3,13 +3,14 @@
 from collections import Counter
 
 import numpy as np
+import PIL.Image
 import pytest
 from filament_tracer.tasks.report.charts import Figure, Image, Line, Panel, Table
 from filament_tracer.tasks.report.packing import Blobs
 from filament_tracer.tasks.report.page import render, write_page
 from filament_tracer.tasks.report.torus.view import make_view
 from filament_tracer.tasks.report.torus.volume import read_volume
-from report_support import WEDGE, filament, filament_corpus, hover, settle
+from report_support import WEDGE, filament, filament_corpus, hover, read_csv, settle
 
 pytestmark = pytest.mark.browser
 
@@ -81,6 +82,55 @@ def test_pickers_go_to_the_nearest_variant_that_exists(visit, tmp_path):
         card.get_by_label(choice, exact=True).check()
         assert settle(card).locator("td:visible").inner_text() == shown
     assert card.get_by_label("raw").is_checked()
+
+
+def test_a_choice_is_followed_by_the_cards_that_offer_it(visit, tmp_path):
+    offers = {"first": ["Te", "Ne"], "other": ["Te", "Vi"], "far below": ["Vi", "Te", "Ne"]}
+    items = [
+        Table(name, "", "", ["n"], [[field]] * 30, {"field": field})
+        for name, fields in offers.items()
+        for field in fields
+    ]
+    write_page(tmp_path / "page.html", "", items)
+    cards = visit(tmp_path / "page.html").locator(".card").all()
+    settle(cards[0]).get_by_label("Ne", exact=True).check()
+    for card, field in zip(cards, ["Ne", "Te", "Ne"], strict=True):
+        assert settle(card).locator("td:visible").first.inner_text() == field
+        assert card.locator("input:checked").input_value() == field
+
+
+def test_a_card_saves_what_it_shows(visit, tmp_path):
+    movie = Image([5, 6], [7, 9], [np.zeros((2, 2)), [[-0.25, np.nan], [0.5, 1]]], "C", limits=(-1, 1))
+    line = Line(["p", 'q, "r"'], [0.12345678, -2], "=1+1", low=[0, -3], high=[1, -1])
+    panels = [Panel([movie], "s", "lag", "Plane"), Panel([line], "run", "skill")]
+    items = [
+        Figure("planes", "Planes", "", [panels], {"part": "n ≠ 0"}, ["t0", "t1"]),
+        Table("table", "Scores", "", ["@model", "skill"], [["-a", -0.5], ["b", None]]),
+    ]
+    write_page(tmp_path / "page.html", "", items)
+    page = visit(tmp_path / "page.html")
+    figure, table = page.locator(".card").all()
+
+    def saved(card, button):
+        with page.expect_download() as download:
+            settle(card).get_by_role("button", name=button).first.press("Enter")
+        download.value.save_as(path := tmp_path / download.value.suggested_filename)
+        return path
+
+    settle(figure).get_by_role("slider").press("End")
+    assert saved(figure, "Save as CSV").name == "Planes_n_not_0.csv"
+    assert [",".join(row) for row in read_csv(tmp_path / "Planes_n_not_0.csv")] == [
+        "panel,title,series,x_label,y_label,x,y,low,high,frame,value",
+        "1,Plane,C,s,lag,5,7,,,t1,-0.25",
+        "1,Plane,C,s,lag,6,7,,,t1,",
+        "1,Plane,C,s,lag,5,9,,,t1,0.5",
+        "1,Plane,C,s,lag,6,9,,,t1,1",
+        "2,,'=1+1,run,skill,p,0.12345678,0,1,,",
+        """2,,'=1+1,run,skill,q, "r",-2,-3,-1,,""",
+    ]
+    assert read_csv(saved(table, "Save as CSV")) == [["'@model", "skill"], ["'-a", "-0.5"], ["b", ""]]
+    with PIL.Image.open(saved(figure, "Save as PNG")) as picture:
+        assert len(picture.getcolors(2**24)) > 200  # four cells, and their colour bar
 
 
 @pytest.mark.parametrize("sign", [1, -1])

@@ -1,6 +1,3 @@
-import csv
-import io
-
 import matplotlib as mpl
 import numpy as np
 import PIL.Image
@@ -12,6 +9,7 @@ from filament_tracer.tasks.report.jobs import CardJob, file_names
 from filament_tracer.tasks.report.scene import compose
 from filament_tracer.tasks.report.spreadsheets import write_numbers
 from filament_tracer.tasks.report.static import Drawing, draw, house_style
+from report_support import read_csv
 
 
 def figure(*layers, frames=(), **panel):
@@ -25,10 +23,6 @@ def colour_at(picture, drawing, x, y):
 
 def colour_of(value):
     return mpl.colormaps["RdBu_r"]((value + 1) / 2, bytes=True)[:3]
-
-
-def read_csv(path):
-    return list(csv.reader(io.StringIO(path.read_text("utf-8-sig"))))
 
 
 @pytest.mark.parametrize(

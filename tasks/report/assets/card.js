@@ -1,17 +1,36 @@
 // Shows the variant and frame that a card's controls ask for.
 
 import { unpack } from "blobs";
-import { pause, picked, Player, queued, whenSeen } from "controls";
+import { pause, Player, queued, whenSeen } from "controls";
+import { saveNumbers, savePicture } from "downloads";
 import { layOut } from "figure";
 import { drawPlot } from "plot";
 
 const variantOf = (view) => JSON.parse(view.dataset.variant);
 const moves = ({ plot }) => plot.follows_frames || plot.grids.some((grid) => grid.values.shape[0] > 1);
 
+/** Not every combination need exist: the view most like `view` that has the choice, if any has. */
+function nearest(views, view, key, value) {
+  const wanted = variantOf(view);
+  const likeness = (other) => Object.entries(variantOf(other)).filter(([k, v]) => v === wanted[k]).length;
+  const offering = views.filter((other) => variantOf(other)[key] === value);
+  return offering.toSorted((a, b) => likeness(b) - likeness(a))[0] ?? view;
+}
+
 export function startCard(card) {
   const views = [...card.querySelectorAll(".view")];
+  const choices = [];
   let view = views[0];
   let drawn = { panels: [] };
+
+  function takeChoices() {
+    for (const { key, value } of choices.splice(0)) view = nearest(views, view, key, value);
+    for (const input of card.querySelectorAll("[data-key]")) {
+      const value = variantOf(view)[input.dataset.key];
+      if (input.type === "radio") input.checked = input.value === value;
+      else input.value = value;
+    }
+  }
 
   async function rebuild(target) {
     const scene = target.dataset.scene ? await unpack(target.dataset.scene) : null;
@@ -21,10 +40,12 @@ export function startCard(card) {
     card.querySelector("h3").textContent = target.dataset.title;
     card.querySelector(".how").textContent = target.dataset.how;
     drawn = { view: target, scene, width: card.clientWidth, panels: scene ? layOut(target, scene) : [] };
+    for (const panel of drawn.panels) panel.save = () => savePicture(panel, drawn);
   }
 
   const draw = queued(card, async () => {
     if (!card.clientWidth) return;
+    if (choices.length) takeChoices();
     const fresh = drawn.view !== view || drawn.width !== card.clientWidth;
     if (fresh) await rebuild(view);
     const frame = player.frameOf(drawn.scene?.frame_labels ?? []);
@@ -37,30 +58,19 @@ export function startCard(card) {
     Object.assign(drawn, { frame, hidden: String(hidden) });
   });
   const player = new Player(card, draw);
+  const drawIfSeen = whenSeen(card, draw);
 
-  // Not every combination need exist: take the nearest that has the choice just made.
-  card.addEventListener("change", ({ target }) => {
-    const { key } = target.dataset;
-    if (key === undefined) return;
-    const wanted = picked(card);
-    const likeness = (other) =>
-      Object.entries(variantOf(other)).reduce(
-        (sum, [k, value]) => sum + (value === wanted[k]) * (k === key ? 99 : 1),
-        0,
-      );
-    view = views.reduce((best, other) => (likeness(other) > likeness(best) ? other : best));
-    for (const input of card.querySelectorAll("[data-key]")) {
-      const value = variantOf(view)[input.dataset.key];
-      if (input.type === "radio") input.checked = input.value === value;
-      else input.value = value;
-    }
-    draw();
+  // A choice made anywhere in the tab is followed. A card far from the screen changes, pickers and all, when it nears.
+  card.closest("[role=tabpanel], main").addEventListener("change", ({ target }) => {
+    if (target.dataset.key === undefined) return;
+    choices.push({ key: target.dataset.key, value: target.value });
+    (card.contains(target) ? draw : drawIfSeen)();
   });
+  card.querySelector(".save").addEventListener("click", () => draw().then(() => saveNumbers(drawn)));
   card.addEventListener("click", ({ target }) => {
     const key = target.closest("[aria-pressed]");
     if (!key) return;
     key.ariaPressed = String(key.ariaPressed === "false");
     draw();
   });
-  whenSeen(card, draw);
 }

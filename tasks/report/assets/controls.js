@@ -1,4 +1,4 @@
-// What cards and the torus share: lazy drawing, pickers and the movie player.
+// What cards and the torus share: lazy drawing and the movie player.
 
 const FRAME_MILLISECONDS = 140;
 
@@ -33,7 +33,7 @@ export function queued(host, draw) {
   };
 }
 
-/** Calls `draw` whenever `host` comes near the screen, or changes its size there. */
+/** Calls `draw` whenever `host` comes near the screen, or changes its size there. Returns a call that draws only there. */
 export function whenSeen(host, draw) {
   let near = false;
   const sight = (entries) => {
@@ -41,12 +41,9 @@ export function whenSeen(host, draw) {
     if (near) draw();
   };
   new IntersectionObserver(sight, { rootMargin: "200px" }).observe(host);
-  new ResizeObserver(() => near && draw()).observe(host);
-}
-
-export function picked(host) {
-  const inputs = host.querySelectorAll("select[data-key], input[data-key]:checked");
-  return Object.fromEntries([...inputs].map((input) => [input.dataset.key, input.value]));
+  const drawIfNear = () => near && draw();
+  new ResizeObserver(drawIfNear).observe(host);
+  return drawIfNear;
 }
 
 export class Player {

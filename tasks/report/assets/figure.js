@@ -2,41 +2,48 @@
 
 import { colours } from "blobs";
 import { element } from "controls";
-import { plain } from "plot";
+import { distinct, keysOf, plain, same } from "plot";
 
 const LETTER = 6.5;
-const NARROWEST = { image: 84, curves: 190 };
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-const distinct = (items) => items.filter((item, at) => items.findIndex((other) => same(item, other)) === at);
+const NARROWEST = { image: 104, curves: 250 };
 const barsOf = (plots) => distinct(plots.flatMap((plot) => plot.grids.map((grid) => grid.bar)));
-const keysOf = (plot) =>
-  distinct([...plot.curves, ...plot.marks].map(({ key }) => key).filter((key) => key.label));
 
 function short(number) {
   const rounded = Number(number.toPrecision(3));
   return (Math.abs(rounded) >= 1e5 ? rounded.toExponential() : String(rounded)).replace(/^-/, "−");
 }
 
+export function colourBar({ label, scale, limits }) {
+  const strip = element("i", { style: `background: linear-gradient(90deg, ${colours.scales[scale]})` });
+  const ramp = element("span", { className: "ramp" }, short(limits[0]), strip, short(limits[1]));
+  return element("span", { className: "colour-bar" }, label, ramp);
+}
+
 function legend(keys, bars) {
   const swatch = ({ style, colour }) =>
     element("i", { className: `swatch ${style}`, style: `color: ${colour}` });
-  const ramp = ({ scale, limits }) => {
-    const strip = element("i", { style: `background: linear-gradient(90deg, ${colours.scales[scale]})` });
-    return element("span", { className: "ramp" }, short(limits[0]), strip, short(limits[1]));
-  };
   return element(
     "div",
     { className: "legend" },
-    ...bars.map((bar) => element("span", { className: "colour-bar" }, bar.label, ramp(bar))),
-    ...keys.map((key) => element("button", { value: key.label, ariaPressed: "true", title: "Show or hide" }, swatch(key), key.label)),
+    ...bars.map(colourBar),
+    ...keys.map((key) =>
+      element(
+        "button",
+        { value: key.label, ariaPressed: "true", title: "Show or hide" },
+        swatch(key),
+        key.label,
+      ),
+    ),
   );
 }
 
 /** Splits a row that is too long for `width` into lines of even length. */
 function lines(row, width, columns) {
-  const narrowest = row.every((plot) => plot.grids.length) ? NARROWEST.image + 20 : NARROWEST.curves + 60;
-  const fitting = Math.max(1, Math.floor((width - 44) / narrowest));
-  const slots = row.every((plot) => plot.grids.length) ? columns : row.length; // images keep one size
+  const [images, curves] = [true, false].map((kind) => row.filter((plot) => plot.grids.length > 0 === kind));
+  const fitting = Math.max(1, Math.floor((width - 44) / NARROWEST[curves.length ? "curves" : "image"]));
+  if (images.length && curves.length && fitting < row.length)
+    return [images, curves].flatMap((part) => lines(part, width, columns));
+  const slots = curves.length ? row.length : columns; // images keep one size
   const length = Math.ceil(slots / Math.ceil(slots / fitting));
   return row.flatMap((_, at) => (at % length ? [] : [{ plots: row.slice(at, at + length), slots: length }]));
 }
@@ -45,10 +52,14 @@ function lines(row, width, columns) {
 function fitNames(panel) {
   const { names } = panel.plot.x;
   const letters = Math.max(1, Math.floor(panel.area.width / names.length / LETTER));
-  const wrapped = names.map((name) => name.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S+`, "g")) ?? []);
+  const wrapped = names.map(
+    (name) => name.match(new RegExp(`\\S.{0,${letters - 1}}(?=\\s|$)|\\S+`, "g")) ?? [],
+  );
   const slanted = wrapped.flat().some((line) => line.length > letters);
   const longest = (lists) => Math.max(...lists.map((list) => list.length));
-  panel.names = slanted ? { tickangle: -60 } : { ticktext: wrapped.map((name) => name.map(plain).join("<br>")) };
+  panel.names = slanted
+    ? { tickangle: -60 }
+    : { ticktext: wrapped.map((name) => name.map(plain).join("<br>")) };
   panel.margin.b = slanted ? 16 + LETTER * longest(names) : 8 + 14 * longest(wrapped);
 }
 
@@ -104,7 +115,9 @@ export function layOut(view, scene) {
   const width = view.clientWidth;
   const columns = Math.max(...scene.rows.map((row) => row.length));
   const tallest = scene.rows.length > 1 ? 220 : 300;
-  const rows = scene.rows.flatMap((row) => lines(row, width, columns)).map((line) => measure(line, width, tallest));
+  const rows = scene.rows
+    .flatMap((row) => lines(row, width, columns))
+    .map((line) => measure(line, width, tallest));
   // A colour bar goes above the figure if it can, else below its row, else below its panel.
   const all = barsOf(scene.rows.flat());
   const onTop = unmistakable(all);
@@ -114,7 +127,10 @@ export function layOut(view, scene) {
     const together = unmistakable(distinct(bars.flat()));
     const build = (panel, column) =>
       panelElement(panel, scene.legend.length ? [] : keysOf(panel.plot), together ? [] : bars[column]);
-    return [element("div", { className: "row" }, ...panels.map(build)), legend([], together ? distinct(bars.flat()) : [])];
+    return [
+      element("div", { className: "row" }, ...panels.map(build)),
+      legend([], together ? distinct(bars.flat()) : []),
+    ];
   };
   view.replaceChildren(legend(scene.legend, onTop ? all : []), ...rows.flatMap(rowElements));
   view.style.minHeight = "";

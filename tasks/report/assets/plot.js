@@ -4,7 +4,13 @@ import { colours } from "blobs";
 
 const DASHES = { solid: "solid", dashed: "6px,3px", dotted: "2px,3px" };
 const INK = "#444a52";
-const CONFIG = { displaylogo: false, showTips: false, modeBarButtons: [["toImage", "resetScale2d"]] };
+
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+export const distinct = (items) =>
+  items.filter((item, at) => items.findIndex((other) => same(item, other)) === at);
+export const keysOf = (plot) =>
+  distinct([...plot.curves, ...plot.marks].map(({ key }) => key).filter((key) => key.label));
+export const stroke = (key, width = 2) => ({ color: key.colour, width, dash: DASHES[key.style] });
 
 /** Plotly reads markup in text and templates in hover labels; a user's text is neither. */
 export const plain = (text) => text.replace(/[&<>%]/g, (letter) => `&#${letter.charCodeAt(0)};`);
@@ -14,7 +20,7 @@ export function colourScale(name) {
   return steps.map((colour, index) => [index / (steps.length - 1), colour]);
 }
 
-function frameOf({ shape: [frames, rows, columns], data }, frame) {
+export function frameOf({ shape: [frames, rows, columns], data }, frame) {
   const start = Math.min(frame, frames - 1) * rows * columns;
   return data.subarray(start, start + rows * columns);
 }
@@ -48,13 +54,14 @@ function heatmap(plot, grid, frame) {
   };
 }
 
-function cellsOf({ corners: { data } }) {
+export function cellsOf({ corners: { data } }) {
   const half = data.length / 2;
   const corners = (start) => [...data.subarray(start, start + 4)];
-  return Array.from({ length: half / 4 }, (_, cell) => ({
-    x: corners(4 * cell),
-    y: corners(half + 4 * cell),
-  }));
+  const mean = (values) => values.reduce((a, b) => a + b) / 4;
+  return Array.from({ length: half / 4 }, (_, cell) => {
+    const [x, y] = [corners(4 * cell), corners(half + 4 * cell)];
+    return { x, y, centre: { x: mean(x), y: mean(y) } };
+  });
 }
 
 /** Plotly has no curved mesh. So its cells are painted as a picture, under unseen points that carry the values. */
@@ -89,9 +96,7 @@ function meshPicture(plot, grid, frame, area) {
 function meshPoints(plot, grid, frame) {
   const values = [...frameOf(grid.values, frame)];
   const centres = (axis) =>
-    cellsOf(grid).map((cell, at) =>
-      Number.isNaN(values[at]) ? null : cell[axis].reduce((a, b) => a + b) / 4,
-    );
+    cellsOf(grid).map((cell, at) => (Number.isNaN(values[at]) ? null : cell.centre[axis]));
   const where = `${plain(plot.x.label)}: %{x:.3~g}<br>${plain(plot.y.label)}: %{y:.3~g}`;
   return {
     x: centres("x"),
@@ -139,7 +144,7 @@ function curveTraces(plot, curve, frame) {
         fillcolor: `${key.colour}33`,
         hoverinfo: "skip",
       });
-    const line = { color: key.colour, width: curve.bold ? 5 : 2, dash: DASHES[key.style] };
+    const line = stroke(key, curve.bold ? 5 : 2);
     traces.push({ ...trace, mode, line, marker: { ...marker, size: alone, opacity: 1 } });
   } else {
     const bars = { type: "bar", width: curve.width * 0.92, marker: { color: key.colour } };
@@ -175,7 +180,7 @@ function shape({ key, axis, start, end }) {
   };
   return key.style === "span"
     ? { ...across, type: "rect", fillcolor: key.colour, opacity: 0.25, line: { width: 0 } }
-    : { ...across, type: "line", line: { color: key.colour, width: 1.3, dash: DASHES[key.style] } };
+    : { ...across, type: "line", line: stroke(key, 1.3) };
 }
 
 function axisLayout({ range, log, names }, pixels, framed) {
@@ -199,7 +204,7 @@ function axisLayout({ range, log, names }, pixels, framed) {
 
 /** `area` is the size of the plot inside its margins; `labelled` says whether it shows its vertical axis;
  * `names` overrides the ticks along x. Series whose label is among `hidden` are left out. */
-export function drawPlot({ host, plot, area, margin, labelled, names }, frame, hidden) {
+export function drawPlot({ host, plot, area, margin, labelled, names, save }, frame, hidden) {
   const shown = ({ key }) => !hidden.includes(key.label);
   const framed = plot.grids.length > 0;
   const curved = plot.grids.filter((grid) => grid.corners);
@@ -220,10 +225,13 @@ export function drawPlot({ host, plot, area, margin, labelled, names }, frame, h
     images: curved.map((grid) => meshPicture(plot, grid, frame, area)),
     hoverlabel: { bgcolor: "#fff", bordercolor: "#9aa3af", font: { color: "#1b1f24", size: 12 } },
     hovermode: "closest",
+    hoverdistance: framed && !curved.length ? 3 : 20, // lines over an image would hide the cells near them
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
     barmode: "overlay",
     showlegend: false,
     uirevision: 1,
   };
-  return Plotly.react(host, traces, layout, CONFIG);
+  const camera = { name: "save", title: "Save as PNG", icon: Plotly.Icons.camera, click: save };
+  const config = { displaylogo: false, showTips: false, modeBarButtons: [[camera, "resetScale2d"]] };
+  return Plotly.react(host, traces, layout, config);
 }

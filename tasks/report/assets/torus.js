@@ -1,7 +1,8 @@
 // The torus tab: Plotly meshes of what torus/view.py packed.
 
 import { unpack } from "blobs";
-import { pause, picked, Player, queued, whenSeen } from "controls";
+import { pause, Player, queued, whenSeen } from "controls";
+import { colourBar } from "figure";
 import { isosurface } from "isosurface";
 import { colourScale } from "plot";
 
@@ -37,7 +38,8 @@ function mesh({ points, triangles }, wedge, copies, style) {
     k,
     visible: i.length > 0,
     hoverinfo: "skip",
-    lighting: LIT, lightposition: { x: 0, y: 0, z: 1e5 },
+    lighting: LIT,
+    lightposition: { x: 0, y: 0, z: 1e5 },
     ...style,
   };
 }
@@ -119,7 +121,10 @@ function layout(scene, extent, stage) {
   const bounds = (values) => [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
   const [, reach] = bounds(data.subarray(0, data.length / 2));
   const [bottom, top] = bounds(data.subarray(data.length / 2));
-  const scale = Math.min(0.95 / (top - bottom), (0.7 * Math.min(1.3, stage.clientWidth / stage.clientHeight)) / reach);
+  const scale = Math.min(
+    0.95 / (top - bottom),
+    (0.7 * Math.min(1.3, stage.clientWidth / stage.clientHeight)) / reach,
+  );
   const axis = (low, high) => ({ visible: false, showspikes: false, range: [low, high] });
   return {
     width: stage.clientWidth,
@@ -169,16 +174,25 @@ function steer(stage, event) {
   Plotly.relayout(stage, { "scene.camera.eye": moved });
 }
 
+function picked(card) {
+  const inputs = card.querySelectorAll("select[data-key], input[data-key]:checked");
+  return Object.fromEntries([...inputs].map((input) => [input.dataset.key, input.value]));
+}
+
 export function startTorus(card) {
   const stage = card.querySelector(".stage");
   const slider = card.querySelector(".threshold input");
   let scene, drawn, framed, webgl;
   const draw = queued(card, async () => {
     webgl ??= Boolean(document.createElement("canvas").getContext("webgl"));
-    card.querySelector(".controls").hidden = card.querySelector(".legend").hidden = !webgl;
+    for (const part of card.querySelectorAll(".controls, .legend, .steering")) part.hidden = !webgl;
     card.querySelector(".notice").hidden = webgl;
     if (!webgl || !stage.clientWidth) return;
-    scene ??= await unpack(card.dataset.torus);
+    if (!scene) {
+      scene = await unpack(card.dataset.torus);
+      const bar = { label: "cut (σ)", scale: "diverging", limits: [-scene.cut_limit, scene.cut_limit] };
+      card.querySelector(".spacer").before(colourBar(bar));
+    }
     const shown = [...card.querySelectorAll("[data-part]:checked")].map((box) => box.dataset.part);
     const choice = { ...picked(card), threshold: slider.valueAsNumber, shown };
     const frame = player.frameOf(scene.frame_labels);
