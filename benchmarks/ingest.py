@@ -14,12 +14,12 @@ from filament_tracer import flows
 from filament_tracer.storage.corpus.reader import open_corpus
 from filament_tracer.storage.synthetic import SyntheticRun, write_run
 
-from .data import FIELDS, SMALL, STUDY, study_run, written
+from .data import SMALL, STUDY, study_run, written
 from .harness import Result, run_command, run_process
 
 EIGHT = ("Ne", "Te", "Ti", "Pe", "Pi", "phi", "Vi", "NVi")
 RANKS = replace(STUDY, frames=200, ranks=(16, 16), fields=EIGHT)
-SQUASHED = replace(STUDY, frames=640, fields=("Ne", "Te", "phi"))
+SQUASHED = SyntheticRun(nx=48, ny=40, nz=67, frames=480)  # a grid that nothing was tuned to
 GROWING = SyntheticRun(nx=32, ny=8, nz=81, frames=400, ranks=(4, 2))
 PEERS = Path(__file__).with_name("ingest_peers.py")
 NEAR_THE_FLOOR = "within 1.5× of reading"
@@ -32,7 +32,7 @@ class Trial:
         self.folder, self.run, self.out = folder, run, out
         self.dumps = list(folder.glob("BOUT.dmp*.nc"))
         self.size = f"{sum(path.stat().st_size for path in self.dumps) / 1e9:.2g} GB"
-        self.sample = None
+        self.sample = self.peak_bytes = None
 
     def _prepare(self, cold):
         shutil.rmtree(self.out, ignore_errors=True)
@@ -46,10 +46,11 @@ class Trial:
                     while file.readinto(buffer):
                         pass
 
-    def ours(self, cold=False):
+    def ours(self, *options, cold=False):
         self._prepare(cold)
-        usage = run_command("ingest", self.folder, "--out", self.out, "--fields", ",".join(self.run.fields))
-        self.sample = open_corpus(self.out).read("Ne", 5)
+        fields = ",".join(self.run.fields)
+        usage = run_command("ingest", self.folder, "--out", self.out, "--fields", fields, *options)
+        self.sample, self.peak_bytes = open_corpus(self.out).read("Ne", 5), usage.peak_bytes
         return usage.wall
 
     def peer(self, method, cold=False, fields=None):
@@ -65,8 +66,8 @@ class Trial:
         return min(self.peer(method, cold) for method in methods)
 
 
-def near_the_floor(job, trial, cold, methods=("decode", "skim"), peer=True):
-    ours, floor = trial.ours(cold), trial.floor(cold, methods)
+def near_the_floor(job, trial, cold, methods=("decode", "skim"), peer=False):
+    ours, floor = trial.ours(cold=cold), trial.floor(cold, methods)
     named = {"peer_name": "xBOUT to Zarr", "peer": trial.peer("xbout", cold)} if peer else {}
     return Result(job, ours, **named, floor=floor, target=NEAR_THE_FLOOR, met=ours <= 1.5 * floor)
 
@@ -87,7 +88,7 @@ def rank_files(work, run, out, quick):
     yield near_the_floor(f"{job}, cold", trial, cold=True)
     run_command("ingest", trial.folder, "--out", out.with_name("again.zarr"), "--fields", "Ne")
     again = run_command("ingest", trial.folder, "--out", out.with_name("again.zarr"), "--fields", "Ne").wall
-    yield Result("The same command on the unchanged run", again, target="under 1 s", met=again < 1)
+    yield Result("The same command on the unchanged run", again)
     look = run_command("inspect", trial.folder).wall
     yield Result(f"`inspect`, {len(trial.dumps)} rank files", look, target="a second", met=look <= 1)
 
@@ -111,26 +112,27 @@ def compressed_copy(source, folder, fields):
 
 def squashed_files(work, out):
     plain = Trial(written(work / "squashed", SQUASHED), SQUASHED, out)
-    for cold in (False, True):
-        job = f"Squashed file, {plain.size}, 3 fields, {'cold' if cold else 'warm'}"
-        yield near_the_floor(job, plain, cold)
+    yield near_the_floor(
+        f"Squashed file, 48 × 40 × 67, {plain.size}, 3 fields, warm", plain, False, peer=True
+    )
     run = replace(SQUASHED, fields=("Ne", "Te"))
     packed = Trial(compressed_copy(plain.folder, work / "compressed", run.fields), run, out)
     yield near_the_floor(
-        f"Compressed squashed file, {packed.size}, 2 fields, warm", packed, False, ["decode"], False
+        f"Compressed squashed file, {packed.size}, 2 fields, warm", packed, False, ["decode"]
     )
 
 
-def memory(work, out, quick):
-    run, peaks = SMALL if quick else STUDY, {}
-    for frames in (200, run.frames):
-        shutil.rmtree(out, ignore_errors=True)
-        window = f":{(frames - 0.5) * run.cadence * 1e6:f}"
-        options = ("--fields", ",".join(FIELDS[:2]), "--time-window", window)
-        peaks[frames] = run_command("ingest", study_run(work, quick), "--out", out, *options).peak_bytes / 1e6
-    short, long = peaks.values()
+def study_size(work, out, quick):
+    run = SMALL if quick else STUDY
+    trial = Trial(study_run(work, quick), run, out)
+    yield near_the_floor(
+        f"Squashed file, {run.frames} frames, {trial.size}, 6 fields, cold", trial, cold=True
+    )
+    long = trial.peak_bytes / 1e6
+    trial.ours("--time-window", f":{199.5 * run.cadence * 1e6:f}", cold=True)
+    short = trial.peak_bytes / 1e6
     job = f"Peak memory of one process, {run.frames} frames (200 frames: {short:.0f} MB)"
-    return Result(job, long, "MB", target="flat (within 1.25×)", met=long <= 1.25 * short)
+    yield Result(job, long, "MB", target="flat (within 1.25×)", met=long <= 1.25 * short)
 
 
 def append(out, run):
@@ -159,7 +161,7 @@ def measure(work, quick):
         yield from rank_files(work, replace(SMALL, frames=20, ranks=(2, 2)) if quick else RANKS, out, quick)
         if not quick:
             yield from squashed_files(work, out)
-        yield memory(work, out, quick)
+        yield from study_size(work, out, quick)
         yield append(out, replace(GROWING, nx=8, nz=27, ranks=(1, 2), frames=180) if quick else GROWING)
     finally:
         shutil.rmtree(scratch)

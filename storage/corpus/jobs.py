@@ -99,17 +99,41 @@ def _is_stored_block(plan: Plan, old: Existing, number: int, span: slice) -> boo
 
 
 def make_jobs(rows: list[list[Block]], template: Job, workers: int) -> list[Job]:
-    """A job a row. Rows are cut in time only to keep the workers busy, and never if files are staged."""
-    # Opening one squashed file again costs little, and short jobs end together.
-    wanted = workers * (8 if all(len(dumps.tiles) == 1 for dumps in template.dumps) else 1)
-    pieces = 1 if template.stage_dir else math.ceil(wanted / len(rows))
+    """A job a row. Rank files are shared among jobs only to keep the workers busy, and staged files never."""
+    pieces = 1 if template.stage_dir else math.ceil(workers / len(rows))
+    if not template.stage_dir and all(len(dumps.tiles) == 1 for dumps in template.dumps):
+        # Opening a squashed file again costs little, and small jobs take less memory and end together.
+        groups = _field_groups(template)
+        rows = [part for blocks in rows for fields in groups if (part := _only(blocks, fields))]
+        pieces = 8 * workers
     jobs = []
     for blocks in rows:
         step = math.ceil(len(blocks) / pieces)
         dumps = [one.only({series for block in blocks for series in block.series}) for one in template.dumps]
         starts = range(0, len(blocks), step)
         jobs += [replace(template, blocks=blocks[start : start + step], dumps=dumps) for start in starts]
-    return jobs
+    return sorted(jobs, key=lambda job: job.blocks[0].number)
+
+
+def _field_groups(job: Job) -> list[set[str]]:
+    """The fields, grouped so that no two groups read the same variable."""
+    groups: list[tuple[set[str], set[str]]] = []
+    for field in job.layout.fields:
+        series = field, job.layout.planes_of(field)[0]
+        fields, names = {field}, {v.name for dumps in job.dumps for v in dumps.recipes[series][1].variables}
+        for group in [group for group in groups if group[1] & names]:
+            groups.remove(group)
+            fields, names = fields | group[0], names | group[1]
+        groups.append((fields, names))
+    return [fields for fields, _ in groups]
+
+
+def _only(blocks: list[Block], fields: set[str]) -> list[Block]:
+    parts = []
+    for block in blocks:
+        if kept := [index for index, (field, _) in enumerate(block.series) if field in fields]:
+            parts.append(replace(block, series=[block.series[i] for i in kept], reused=block.reused[kept]))
+    return parts
 
 
 def run_job(job: Job) -> Outcome:

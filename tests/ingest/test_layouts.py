@@ -151,6 +151,18 @@ def test_rank_files_are_opened_once_while_there_are_rows_for_every_worker(opened
     assert Counter(opened) == {f"BOUT.dmp.{rank}.nc": 2 for rank in range(8)}  # the header, then the frames
 
 
+def test_a_variable_that_several_fields_need_is_read_once(ingest, monkeypatch):
+    read, original = [], tiles.TileReader.read
+
+    def spy(self, requests, frames):
+        read.extend(request.variable.name for request in requests)
+        original(self, requests, frames)
+
+    monkeypatch.setattr(tiles.TileReader, "read", spy)
+    case = SQUASHED.but(fields=("Ne", "Pe", "Pi", "NVi", "phi"))
+    assert len(ingest(case).fields) == 9 and sorted(read) == sorted(case.fields)
+
+
 def test_shots_on_one_grid_are_ingested_from_threads_at_once(ingest, tmp_path):
     cases = [
         RANKS.but(ranks=(2, 1)),
