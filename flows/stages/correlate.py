@@ -150,6 +150,7 @@ def _dataset(
         y_midplane=geometry.y_midplane,
         x_points=list(geometry.x_points),
         cell_angle=geometry.dz,
+        preset=settings.preset,
         whole_cells=plan.whole_cells,
         sound_speed_from=" + ".join(_temperatures(corpus, settings)),
     )

@@ -38,10 +38,10 @@ def unalign(planes: Array, shift: np.ndarray, dz: float, whole_cells: bool = Fal
 
 
 def decorrelation_time(planes: Array, frames: np.ndarray | None = None) -> float:
-    """The lag, in frames, at which the fluctuations of real planes (time, ..., z) lose 1 − 1/e of their memory.
+    """The lag, in frames, at which the memory of real planes (time, ..., z) falls to 1/e.
 
     It is read from the envelope over toroidal modes, so a pattern that only drifts has not decorrelated.
-    All modes count, n = 0 included. `frames` gives each plane's place on the cadence grid, if there are holes.
+    All modes count, n = 0 included. `frames` gives each plane's place in time, if there are holes.
     """
     xp = array_namespace(planes)
     fluctuations = planes - planes[:1, ...]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .plan import PATTERN
+from .plan import PATTERN, band_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,6 +26,7 @@ def self_checks(store: "xr.Dataset") -> dict[str, str]:
         "boundary_rows": _boundary_rows(store),
         "record_length": _record_length(store),
         "lag_window": _lag_window(store),
+        "sound_speed": _sound_speed(store),
     }
     return {name: warning for name, warning in found.items() if warning}
 
@@ -50,7 +51,7 @@ def _geometry(store: "xr.Dataset") -> str | None:
 
 
 def _histories(store: "xr.Dataset") -> Iterator[tuple[str, np.ndarray, float]]:
-    """Each series that should be steady: its name, the logs of its batch means, and the change that matters."""
+    """Each series that should be steady: its name, its log batch means, and the change that matters."""
     if store.sizes["time"] < 2 * BATCHES:
         return
     watched = store[["plane_mean", "plane_rms"]].sel(panel=[store.reference_plane, *store.plate_y.values])
@@ -80,9 +81,10 @@ def _transient(store: "xr.Dataset") -> str | None:
         return None
     unsettled, _, name, ratio = max(found)
     cut = sum(map(len, np.array_split(store.time.values, BATCHES)[:unsettled]))
+    start = (store.time.values[cut] - store.cadence / 2) * 1e6
     return (
         f"The run is still in its start-up transient: {name} starts at {ratio:.3g} times its later value. "
-        f"Either --frames {store.first_frame + cut}: or --time-range {store.time.values[cut] * 1e6:.0f}: cuts it."
+        f"To cut it, give '--frames {store.first_frame + cut}:' or '--time-range {start:.6g}:'."
     )
 
 
@@ -97,8 +99,9 @@ def _drift(store: "xr.Dataset") -> str | None:
         return None
     _, name, step = max(found)
     return (
-        f"The run is not steady: {name} {'rises' if step > 0 else 'falls'} by {abs(step):.0%} between the halves "
-        "of the record. A shared trend correlates at every lag; compare with --detrend, or cut with --frames."
+        f"The run is not steady: {name} {'rises' if step > 0 else 'falls'} by {100 * abs(step):.0f} % "
+        "between the halves of the record. A shared trend correlates at every lag; compare with --detrend, "
+        "or cut with --frames."
     )
 
 
@@ -112,9 +115,10 @@ def _boundary_rows(store: "xr.Dataset") -> str | None:
         return None
     worst = share.isel(share.argmax(...))
     return (
-        f"Boundary rows dominate: x ≥ {first} holds {worst.item():.0%} of the {worst.part.item()} variance of "
-        f"{worst.field.item()} on {_plane(store, worst.y.item())}, and is tied to the wall's boundary condition. "
-        f"Leave it out with --rows {store.row.values[0]}:{first}."
+        f"Boundary rows dominate: x ≥ {first} holds {100 * worst.item():.0f} % of the "
+        f"{band_name(worst.part.item())} variance of {worst.field.item()} on "
+        f"{_plane(store, worst.y.item())}, and is tied to the wall's boundary condition. Leave it out with "
+        f"--rows {store.row.values[0]}:{first}."
     )
 
 
@@ -123,7 +127,7 @@ def _record_length(store: "xr.Dataset") -> str | None:
     if not short.any():
         return None
     which = "; ".join(
-        f"{field} ({', '.join(store.band.values[bands])})" if not bands.all() else str(field)
+        f"{field} ({', '.join(map(band_name, store.band.values[bands]))})" if not bands.all() else str(field)
         for field, bands in zip(store.field.values, short.values, strict=True)
         if bands.any()
     )
@@ -138,12 +142,22 @@ def _lag_window(store: "xr.Dataset") -> str | None:
     transit = store.transit_time.sel(row=store.middle_row).values.max() * 1e6
     if window < transit and store.blocks.any():
         return (
-            f"The lag window, ±{window:.0f} µs, is shorter than the sound transit of {transit:.0f} µs, so a pulse "
-            "at the sound speed can read as not connected. That needs a wider --lag-window or a longer record."
+            f"The lag window, ±{window:.0f} µs, is shorter than the sound transit of {transit:.0f} µs, so a "
+            "pulse at the sound speed can read as not connected. That needs a wider --lag-window or a "
+            "longer record."
         )
     if store.peak_at_edge.sel(y=store.plate_y).sel(band=PATTERN).any():
         return f"A plate's peak is at the edge of the lag window, ±{window:.0f} µs. Widen --lag-window."
     return None
+
+
+def _sound_speed(store: "xr.Dataset") -> str | None:
+    if store.sound_speed_from != "Te" or store.preset == "study":
+        return None
+    return (
+        "The corpus has no Ti, so c_s is from Te alone. If the ions are as hot as the electrons, the true "
+        "c_s is 1.4 times as large. Ingest Ti too, if the run has it."
+    )
 
 
 def _plane(store: "xr.Dataset", y: int) -> str:

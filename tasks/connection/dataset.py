@@ -38,6 +38,8 @@ def assemble(study: Study, results: dict[tuple[str, int], Results]) -> xr.Datase
                 arrays[name][plan.fields.index(field), place, *index] = value
     arrays["peak_at_edge"] = np.nan_to_num(arrays["peak_at_edge"])
     arrays["plain_best_lag"] = _plain_best_lag(arrays, study.tiling.lags)
+    for name in ("speed", "speed_interval", "speed_lower_bound"):
+        arrays[f"{name}_over_sound"][...] = arrays[name] / study.sound_speed[plan.middle_row]
     return store.assign(
         {
             name: (("field", *dims.split()), arrays[name], _about(meaning, units))

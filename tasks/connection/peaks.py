@@ -85,7 +85,7 @@ def _peak_null(
     strength: Strength,
     draws: int,
 ) -> np.ndarray:
-    """The largest strength per root exposure over the window, with the blocks shifted apart, as (band, draw)."""
+    """The largest strength per root exposure over the window, with blocks shifted apart, as (band, draw)."""
     places, circle = resampling.searched, exposure.shape[1]
     wrap = np.tile(np.arange(circle), 2)
     shifts, step = resampling.window_shifts(draws).T, max(NULL_VALUES // (len(places) * bands.shape[1]), 1)

@@ -83,6 +83,11 @@ class Plan:
         return ~(outside[self.rows] > 0)
 
 
+def band_name(band: str) -> str:
+    """A band's label in the store, as it is written for people."""
+    return {PATTERN: "n ≠ 0", MEAN: "n = 0"}.get(band) or band.replace("=", " = ").replace("-", "–")
+
+
 def make_plan(corpus: "Corpus", settings: "CorrelateSettings") -> Plan:
     geometry = corpus.geometry
     if len(corpus.time) < 2:

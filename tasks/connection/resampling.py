@@ -36,7 +36,7 @@ class Resampling:
 
     @cached_property
     def searched(self) -> np.ndarray:
-        """The places in the window where a peak may be. Holes can leave a lag so few pairs that it is noise."""
+        """The places where a peak may be. Holes can leave a lag so few pairs that it is noise."""
         pairs = self.pairs.sum(axis=0)[: 2 * self.lags + 1]
         return np.flatnonzero(pairs >= pairs.max() / 4)
 
@@ -62,8 +62,8 @@ class Resampling:
     def zero_lag_null(self, sums: np.ndarray, exposure: np.ndarray) -> np.ndarray:
         """What totals of (block, circle, series) read at zero lag with each block shifted far in time.
 
-        Each is scaled to the `exposure` at zero lag, so that neither a record's ends and holes nor bursts that
-        the planes share make the null look quieter than it is.
+        Each is scaled to the `exposure` at zero lag, so that neither a record's ends and holes nor bursts
+        that the planes share make the null look quieter than it is.
         """
         null, exposed = (
             part.reshape(-1, part.shape[-1]).take(self._far, axis=0).sum(axis=0) for part in (sums, exposure)

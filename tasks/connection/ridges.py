@@ -48,7 +48,7 @@ def fit_ridge(
     if not firm:
         return reach | _verdict(UNDECIDED, "the plate's peak is barely above the null")
 
-    # The line goes through the reference, whose lag is zero by definition; its value at the plate is the delay.
+    # The line goes through the reference, whose lag is zero; its value at the plate is the delay.
     weights = distance[-1] * distance[on_ridge] / np.sum(distance[on_ridge] ** 2)
     ridge = [plane for plane in planes if "best_lag" in plane]
     delay = float(weights @ [plane["best_lag"] for plane in ridge])

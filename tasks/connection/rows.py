@@ -61,7 +61,7 @@ class SameInstant:
         return _argmax(self.scan(), self.nz, self.nz / 2, 1)
 
     def residual(self, cells: np.ndarray, whole_cells: bool = False) -> np.ndarray:
-        """The further shift, of a quarter of the wedge at most, that each row prefers together with its neighbours."""
+        """The further shift, within a quarter of the wedge, that each row and its neighbours prefer."""
         profile = np.pad(np.nan_to_num(self.scan(cells)), ((1, 1), (0, 0)))
         smooth = profile[:-2] + 2 * profile[1:-1] + profile[2:]
         return _argmax(smooth, self.nz, max(self.nz / 4, 1), STEPS_PER_CELL if whole_cells else 1)
@@ -82,7 +82,7 @@ def _argmax(profile: np.ndarray, nz: int, reach: float, stride: int) -> np.ndarr
 
 
 def shift_check(plane: SameInstant, cells: np.ndarray) -> dict[str, np.ndarray | float]:
-    """Each row's own best shift; and, as that flatters noise, the same fitted on one half and scored on the other."""
+    """Each row's best shift; and, as that flatters noise, the first half's scored on the second half."""
     whole, (first, second) = plane.merged(), plane.halves()
     best, second = whole.best_shift(), second.merged()
     correlation = normalised(*whole.sums(best)[:, 0, 1:].sum(axis=1))

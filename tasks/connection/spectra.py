@@ -32,7 +32,7 @@ class Lagged:
     pairs: np.ndarray
     """(block, circle): how many pairs of frames each sum holds."""
     exposure: np.ndarray
-    """(block, circle, band): Σₜ of the two planes' powers multiplied, to which a sum's chance variance is due."""
+    """(block, circle, band): Σₜ of the two planes' powers multiplied, which sets a sum's chance variance."""
     powers: np.ndarray
     """(reference or plane, band, block, lag): the sums of squares over the same pairs."""
 
@@ -64,7 +64,7 @@ class Reference:
     def powers(
         self, used: np.ndarray | None, bands: np.ndarray, present: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Its power at each place, and summed over its pairs with the places `present`; most planes share them.
+        """Its power at each place, and summed over its pairs with the places `present`; planes share them.
 
         They lead with (band, view) or, if `used` is None, with x.
         """

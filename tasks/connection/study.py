@@ -17,7 +17,7 @@ from .tiling import Tiling
 if TYPE_CHECKING:
     from ...storage.corpus.reader import Corpus
 
-PLANES_PER_JOB = 16
+PLANES_PER_JOB = 32
 PLANES_PER_LONG_JOB = 6
 """A record of several stretches keeps the sums of all of a job's planes in memory."""
 

@@ -25,14 +25,17 @@ class Survey:
 
 def survey(record: Record, plan: Plan) -> Survey:
     frames = record.corpus.frames
-    baseline = record.baseline(plan.detrend)
     start = int((np.searchsorted(frames, frames + PLACES) - np.arange(len(frames))).argmax())
     densest = np.flatnonzero((frames >= frames[start]) & (frames < frames[start] + PLACES))
-    scale, times = _decorrelation(record, plan, baseline, densest, 1)
+    piece = record.read(densest)
+    whole = len(densest) == len(frames)
+    baseline = Baseline.fit([piece], frames, plan.detrend) if whole else record.baseline(plan.detrend)
+    scale, times = _decorrelation(*piece, plan, baseline, 1)
+    del piece
     # A long record's slowest memory shows only when all of it is seen, if coarsely.
     stride = math.ceil((frames[-1] + 1) / PLACES)
     if stride > 1:
-        _, coarse = _decorrelation(record, plan, baseline, np.flatnonzero(frames % stride == 0), stride)
+        _, coarse = _decorrelation(*record.read(np.flatnonzero(frames % stride == 0)), plan, baseline, stride)
         times = np.where(coarse > 3, coarse * stride, times)
     return Survey(scale, times)
 
@@ -48,18 +51,16 @@ def sound_speed(temperature: np.ndarray, ion_mass: float) -> np.ndarray:
 
 
 def _decorrelation(
-    record: Record, plan: Plan, baseline: Baseline, which: np.ndarray, stride: int
+    planes: np.ndarray, frames: np.ndarray, plan: Plan, baseline: Baseline, stride: int
 ) -> tuple[float, np.ndarray]:
     """The field's size, and each band's decorrelation time in strides, on the rows where it is strongest."""
-    planes, frames = record.read(which)
     scale = float(max(planes.max(), -planes.min())) or 1.0
     planes = baseline.remove(planes, frames)[:, plan.rows]
-    planes /= scale
-    sample = np.abs(np.fft.rfft(planes[:: max(len(planes) // 128, 1)])) ** 2
+    sample = np.abs(np.fft.rfft(planes[:: max(len(planes) // 128, 1)] / scale)) ** 2
     power = sample.sum(axis=0) @ plan.band_modes.T
     strongest = np.argsort(-power, axis=0)[:ROWS].T
     rows = np.unique(strongest)
-    modes = np.fft.rfft(planes[:, rows], norm="ortho")
+    modes = np.fft.rfft(planes[:, rows] / scale, norm="ortho")
     times = []
     for own, (first, last) in zip(strongest, plan.bands.values(), strict=True):
         series = modes[:, np.searchsorted(rows, own), first : last + 1]

@@ -88,8 +88,9 @@ def sweep(job: Job) -> Iterator[PlaneSums]:
     unfinished: dict[int, PlaneSums] = {}
     for stretch in stretches:
         tiles = stretch.tiles
-        source, present, _ = next(stream)
+        source, present, baseline = next(stream)
         source = array_namespace(source).asarray(source, copy=True)
+        itself = source, present, baseline
         pattern = Reference(
             source[1:, plan.rows, :], present, stretch.pattern_tiles, job.circles[0], job.tiling.lags
         )
@@ -97,7 +98,7 @@ def sweep(job: Job) -> Iterator[PlaneSums]:
         source_power = same_instant(source, source, tiles, blocks, batch)[1].real
         for record in job.planes:
             sums = unfinished.pop(record.y, None) or PlaneSums(job, record.y)
-            modes, present, sums.baseline = next(stream)
+            modes, present, sums.baseline = itself if record == job.reference else next(stream)
             power = sums.pattern.add(pattern, modes[1:, plan.rows, :], present, batch)
             sums.mean.add(mean, modes[:1, plan.rows, :], present, batch)
             cross, own_power = same_instant(source, modes, tiles, blocks, batch)
@@ -105,17 +106,18 @@ def sweep(job: Job) -> Iterator[PlaneSums]:
             sums.powers += source_power, own_power.real
             own = tiles[0].start + np.flatnonzero(present[tiles[0].start : tiles[-1].stop])
             sums.history.append(np.stack([to_host(modes[0, plan.rows, :]).real.sum(axis=0), power])[:, own])
+            del modes
             if stretch is stretches[-1]:
                 sums.drop_rounding(plan.rows)
                 yield sums
             else:
                 unfinished[record.y] = sums
-        del source, pattern, mean
+        del source, itself, pattern, mean
 
 
 def _modes(job: Job, stretches: list[Stretch], batch: int) -> Iterator[tuple[Array, np.ndarray, Baseline]]:
-    """For each stretch, the reference's modes and then each plane's, in one buffer; and where frames exist."""
-    geometry, records = job.plan.geometry, [job.reference, *job.planes]
+    """For each stretch, the reference's modes and then the others', in one buffer; and where frames exist."""
+    geometry, records = job.plan.geometry, list(dict.fromkeys([job.reference, *job.planes]))
     steps = list(product(stretches, enumerate(records)))
     reads = (record.read(stretch.select(record.corpus.frames)[0]) for stretch, (_, record) in steps)
     baselines: dict[int, Baseline] = {}

@@ -53,7 +53,7 @@ class Tiling:
         self.blocks = len(self.edges) - 1
         merged = MERGE_FROM < self.count < self.blocks * lags
         self.pattern_blocks = self.blocks // 2 if merged else self.blocks
-        """The blocks of the lagged n > 0 sums, which are most of the work: pairs, where the window is long."""
+        """The blocks of the lagged n > 0 sums, which are most of the work: pairs, if the window is long."""
         limit, step = max(SHORTEST_TILE_LIMIT, 2 * lags), self.blocks // self.pattern_blocks
         self._tiles: dict[Tile, list[Tile]] = {}
         for block, (first, last) in enumerate(pairwise(self.edges[::step])):

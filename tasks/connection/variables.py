@@ -46,6 +46,9 @@ VARIABLES = {
     "speed": Variable("plate band", "speed of a propagating ridge, positive toward the plate", "m/s"),
     "speed_interval": Variable("plate band level bound", "bootstrap bands of speed", "m/s"),
     "speed_lower_bound": Variable("plate band", "95 % lower bound on a simultaneous ridge's speed", "m/s"),
+    "speed_over_sound": Variable("plate band", "speed over the middle row's sound speed"),
+    "speed_interval_over_sound": Variable("plate band level bound", "speed_interval, likewise"),
+    "speed_lower_bound_over_sound": Variable("plate band", "speed_lower_bound, likewise"),
     # By row and mode
     "time_mean": Variable("y x", "mean over time and z", OWN_UNITS),
     "row_rms": Variable("y part x", "rms fluctuation", OWN_UNITS),

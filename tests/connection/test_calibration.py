@@ -11,7 +11,12 @@ from corpus_support import simple_geometry
 
 LONG = simple_geometry(3, 41, 7, x_separatrix=0)
 THREE_PLANES = simple_geometry(3, 3, 7, x_separatrix=0)
-KEPT = ["zero_lag_p", "peak_p", "zero_lag_interval", "best_lag_interval", "verdict", "speed_interval"]
+KEPT = [
+    "zero_lag_p",
+    "peak_p",
+    "verdict",
+    *(f"{name}_interval" for name in ("zero_lag", "peak", "best_lag", "speed")),
+]
 
 
 def trials(make, seeds, geometry=LONG, **options):
@@ -64,6 +69,18 @@ def test_bursts_that_all_planes_share_are_not_a_connection():
 
 
 @pytest.mark.system
+def test_a_weak_slow_part_loosens_the_tests_as_documented_but_makes_no_connection():
+    def two_memories(seed):
+        fast = coherent(seed, 900, LONG, 0, memory=0.6, drift=0.7)
+        return 0.7**0.5 * fast + 0.3**0.5 * coherent(seed + 50, 900, LONG, 0, memory=0.997)
+
+    found = trials(two_memories, 6)
+    assert max(rate(found.zero_lag_p).max(), rate(found.peak_p).max()) < 0.15
+    assert coverage(found.zero_lag_interval, 0)[1] > 0.8
+    assert not found.verdict.isin(["simultaneous", "propagating"]).any()
+
+
+@pytest.mark.system
 def test_a_corpus_of_three_planes_of_noise_is_seldom_called_connected():
     found = trials(lambda seed: coherent(seed, 230, THREE_PLANES, 0, memory=0.8, drift=0.7), 50, THREE_PLANES)
     assert 0.015 < rate(found.peak_p).mean() < 0.08
@@ -74,6 +91,7 @@ def test_a_corpus_of_three_planes_of_noise_is_seldom_called_connected():
 def test_bands_cover_a_planted_correlation_and_lag():
     found = trials(lambda seed: coherent(seed, 300, LONG, 0.5, memory=0.8, drift=0.7), 8)
     assert coverage(found.zero_lag_interval, 0.5) == pytest.approx([0.68, 0.95], abs=0.045)
+    assert coverage(found.peak_interval, 0.5) == pytest.approx([0.68, 0.95], abs=0.06)
     assert coverage(found.best_lag_interval, 0) == pytest.approx([0.70, 0.96], abs=0.06)
 
 

@@ -30,6 +30,7 @@ def test_a_sound_pulse_propagates_under_a_simultaneous_pattern():
     mean, pattern = store.sel(band="n=0"), store.sel(band="n>0")
     assert (mean.verdict == "propagating").all()
     assert mean.speed.values == pytest.approx(SOUND, rel=0.01)
+    assert mean.speed_over_sound.values == pytest.approx(1, rel=0.01)
     np.testing.assert_allclose(mean.best_lag, 6 * STEPS, atol=0.2)
     assert (pattern.verdict == "simultaneous").all()
     assert pattern.speed.isnull().all()
@@ -168,12 +169,17 @@ class TestSelfChecks:
         growing = self.PLANES * np.minimum(np.exp((np.arange(300) - 58) / 8), 1)[:, None, None, None]
         store = study(growing)
         assert store.failed_checks == ["transient"]
-        assert "--frames 60: or --time-range 120:" in store.warnings[0]
+        assert "'--frames 60:' or '--time-range 119:'" in store.warnings[0]
         assert not study(growing[60:]).warnings
 
     def test_a_drift(self):
         store = study(self.PLANES + np.linspace(0, 30, 300)[:, None, None, None])
-        assert "rises by 14%" in store.warnings[store.failed_checks.index("drift")]
+        assert "rises by 14 %" in store.warnings[store.failed_checks.index("drift")]
+
+    def test_a_sound_speed_without_ti_unless_the_study_is_followed(self):
+        fields = {"Te": 100 + native(self.PLANES[:20], GEOMETRY)}
+        assert "sound_speed" in analyse(fields, GEOMETRY).failed_checks
+        assert "sound_speed" not in analyse(fields, GEOMETRY, preset="study").failed_checks
 
     def test_boundary_rows(self):
         geometry = simple_geometry(20, 3, 7)

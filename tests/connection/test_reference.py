@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from connection_support import (
     turned,
 )
 from corpus_support import simple_geometry
+from filament_tracer.flows.clusters.workers import count_gpus
 from filament_tracer.tasks.connection import sweep
 from filament_tracer.tasks.connection.records import read_ahead
 
@@ -142,13 +144,16 @@ def test_results_do_not_depend_on_how_much_is_in_memory(monkeypatch, frames):
     assert_same_study(analyse(values, geometry, frames, detrend=True, workers=SerialWorkers(count=3)), whole)
 
 
-def test_the_kernels_use_only_the_array_api(monkeypatch):
+ON_A_GPU = pytest.mark.skipif(not (count_gpus() and find_spec("cupy")), reason="needs a GPU and CuPy")
+
+
+@pytest.mark.parametrize("device", ["strict", pytest.param("cuda", marks=ON_A_GPU)])
+@pytest.mark.parametrize("budget", [200_000, 2**28])
+def test_the_kernels_give_the_same_study_on_another_array_library(monkeypatch, device, budget):
     values, geometry = planted(8)
     expected = analyse(values, geometry, HOLES, detrend=True)
-    monkeypatch.setattr(sweep, "block_bytes", lambda device: 200_000)
-    assert_same_study(
-        analyse(values, geometry, HOLES, detrend=True, workers=SerialWorkers("strict")), expected
-    )
+    monkeypatch.setattr(sweep, "block_bytes", lambda device: budget)
+    assert_same_study(analyse(values, geometry, HOLES, detrend=True, workers=SerialWorkers(device)), expected)
 
 
 def test_off_the_cpu_the_next_plane_is_read_while_this_one_is_held():

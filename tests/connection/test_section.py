@@ -1,6 +1,7 @@
 """The summary, figures and tables show the store's numbers."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,8 +39,12 @@ def test_the_summary_gives_the_headline_with_and_without_cells_outside_the_wall(
     assert inner["correlation_95"] == pytest.approx(at.zero_lag_interval.sel(level=0.95).values, 1e-5)
     assert inner["inside_wall"]["correlation"] == pytest.approx(at.control_zero_lag.item(), 1e-5)
     assert "inside_wall" not in summary.numbers["fields"]["Te"]["outer"]
-    assert "Inside the wall" in summary.table.columns
-    assert "simultaneous for Ne, Te" in summary.findings[2]
+    rows = {row[0]: row for row in summary.table.rows}
+    assert float(rows["Te inner, inside the wall"][1].split()[0]) == pytest.approx(
+        at.control_zero_lag.item(), abs=0.006
+    )
+    assert "Te outer, inside the wall" not in rows
+    assert summary.findings[2].endswith("Simultaneous: Ne, Te.")
 
 
 def test_the_planes_match_once_aligned_and_not_before(store):
@@ -84,4 +89,13 @@ def test_a_selection_agrees_with_xarray(store):
 
 
 def test_a_lower_bound_is_never_rounded_up():
-    assert [rounded_down(bound) for bound in (0.469, 9.99, 139.0)] == ["0.46", "9.9", "130"]
+    assert [rounded_down(bound) for bound in (0.469, 9.99, 3.09e6)] == ["0.46", "9.9", "3000000"]
+
+
+def test_the_manual_names_every_variable_and_figure(store):
+    manual = (Path(__file__).parents[2] / "docs" / "connection.md").read_text()
+    figures = {item.name for item in describe(store) if isinstance(item, Figure)}
+    names = {*store.data_vars, *figures}
+    assert [
+        n for n in names if f"`{n}`" not in manual and f"`{n.removesuffix('_interval')}`†" not in manual
+    ] == []

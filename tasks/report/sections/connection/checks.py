@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from ....connection.plan import band_name
 from ....connection.rows import wrapped
+from ....connection.sweep import LOW_PASS
 from ...charts import Figure, Line, Panel, Rule
 from .common import (
     CONTROLS,
     CORRECTIONS,
     CORRELATION,
     ROW,
-    band_name,
     bounds,
     key_planes,
     plates,
@@ -19,6 +20,7 @@ from .common import (
 )
 from .selection import Selection
 
+HISTORY_POINTS = 250
 CLEAR = 0.15
 """Under this correlation, a row's best shift is drawn as uncertain."""
 
@@ -46,9 +48,9 @@ def field_line_map(store: Selection) -> Figure:
     return Figure(
         "field_line_map",
         "The field-line map behind the alignment",
-        f"How far a field line turns toroidally from the {reference_name(store)} to each plate's cell, how long it "
-        "is, and how long sound takes along it at the midplane's temperature. Shear makes the displacement differ "
-        "from row to row, which is why no single shift aligns two planes.",
+        f"How far a field line turns toroidally from the {reference_name(store)} to each plate's cell, how "
+        "long it is, and how long sound takes along it at the midplane's temperature. Shear makes the "
+        "displacement differ from row to row, which is why no single shift aligns two planes.",
         [
             [
                 Panel(turns, ROW, "Displacement (turns)", "In toroidal turns"),
@@ -86,9 +88,9 @@ def shift_check(results: Selection) -> Figure:
     return Figure(
         "shift_check",
         "The field-line map against the data alone",
-        "Top, the shift that maximises each row's zero-lag correlation, found without the grid, on the shift that "
-        "the grid gives. Dots on the line confirm its sign, size and wrapping. Bottom, the correlation at each "
-        "shift; the data's own is flattered a little by being the best of many.",
+        "Top, the shift that maximises each row's zero-lag correlation, found without the grid, on the "
+        "shift that the grid gives. Dots on the line confirm its sign, size and wrapping. Bottom, the "
+        "correlation at each shift; the data's own is flattered a little by being the best of many.",
         [shifts, correlations],
         variant(results),
     )
@@ -126,7 +128,8 @@ def robustness(results: Selection) -> Figure:
     return Figure(
         "robustness",
         "Controls, and how much is alignment precision",
-        "Top left, the zero-lag correlation under each control, with 95 % bands. Top right, each row's shift "
+        "Top left, the zero-lag correlation under each control, with 95 % bands; low-passed keeps "
+        f"n ≤ {results.n[: LOW_PASS + 1][-1]:g}. Top right, each row's shift "
         "beyond the map, fitted on the first half of the record. Bottom, the second half under ever finer "
         "alignment: what the bars gain was lost to alignment, and the rest was not.",
         [
@@ -140,12 +143,16 @@ def robustness(results: Selection) -> Figure:
     )
 
 
+def _averaged(series: np.ndarray) -> np.ndarray:
+    pieces = np.array_split(series, min(len(series), HISTORY_POINTS))
+    return np.array([piece.mean(dtype=np.float64) for piece in pieces])
+
+
 def convergence(results: Selection) -> Figure:
-    time, units = results.time * 1e6, results.field_units
-    step = max(len(time) // 1000, 1)
+    time, units = _averaged(results.time * 1e6), results.field_units
     histories = {
         name: [
-            Line(time[::step], getattr(results.sel(panel=y), name)[::step], title, colour=colour)
+            Line(time, _averaged(getattr(results.sel(panel=y), name)), title, colour=colour)
             for y, title, colour in key_planes(results)
         ]
         for name in ("plane_mean", "plane_rms")
@@ -157,8 +164,9 @@ def convergence(results: Selection) -> Figure:
     return Figure(
         "convergence",
         "Convergence with record length, and steadiness",
-        "Left, the aligned zero-lag correlation over ever more of the record; it should level off. Then the mean "
-        "and the n ≠ 0 rms of the pooled rows through time; a start-up transient or a drift shows here.",
+        "Left, the aligned zero-lag correlation over ever more of the record; it should level off. Then "
+        "the mean and the n ≠ 0 rms of the pooled rows through time, averaged down to at most "
+        f"{HISTORY_POINTS} points; a start-up transient or a drift shows here.",
         [
             [
                 Panel(growing, "Record used (µs)", CORRELATION, "Convergence"),

@@ -28,13 +28,15 @@ CORRECTIONS = {
     "cell_residual": "whole-cell residual",
     "subcell_residual": "sub-cell residual",
 }
+LEADING = ("Te", "Ne", "phi")
 NULL_CURVES = {"null_run_correlation": "unrelated run", "study_null_correlation": "150-frame shift"}
 
 
 def by_field(store: xr.Dataset) -> list[Selection]:
-    """Each field's results, temperature first, as it is usually the clearest."""
+    """Each field's results, those of `LEADING` first."""
     study = Selection(store)
-    return [study.sel(field=field) for field in sorted(study.field, key=lambda field: field != "Te")]
+    fields = [*(field for field in LEADING if field in study.field), *study.field.tolist()]
+    return [study.sel(field=field) for field in dict.fromkeys(fields)]
 
 
 def variant(results: Selection, **others: str) -> dict[str, str]:
@@ -66,10 +68,6 @@ def shown_controls(results: Selection) -> list[str]:
     return [control for control in CONTROLS if control != "inside_wall" or not results.inside_wall.all()]
 
 
-def band_name(band: str) -> str:
-    return {PATTERN: "n ≠ 0", MEAN: "n = 0"}.get(band) or band.replace("=", " = ").replace("-", "–")
-
-
 def wavelengths(band: Selection) -> str:
     """One band's binormal wavelengths, as in 5.2–6.9 cm."""
     ends = dict.fromkeys(f"{float(f'{100 * end:.2g}'):g}" for end in band.wavelength)
@@ -80,10 +78,10 @@ def microseconds(results: Selection) -> np.ndarray:
     return results.lag_time * 1e6
 
 
-def near_zero(results: Selection) -> Selection:
-    """One field's results at the lags that show its n ≠ 0 peaks."""
+def near_zero(results: Selection, widths: int = 4) -> Selection:
+    """One field's results at the lags that show its n ≠ 0 peaks, and `widths` decorrelation times more."""
     pattern = results.sel(band=PATTERN, y=results.plate_y)
-    reach = max(12, math.ceil(4 * pattern.decorrelation + np.abs(np.nan_to_num(pattern.best_lag)).max()))
+    reach = math.ceil(widths * max(pattern.decorrelation, 3) + np.abs(np.nan_to_num(pattern.best_lag)).max())
     return results.sel(lag=results.lag[np.abs(results.lag) <= reach])
 
 
@@ -109,12 +107,18 @@ def number(value: float) -> float | None:
 def rounded_down(bound: float) -> str:
     """A lower bound to two figures, which rounding must not raise."""
     step = 10.0 ** (math.floor(math.log10(bound)) - 1)
-    return f"{math.floor(bound / step) * step:g}"
+    return np.format_float_positional(math.floor(bound / step) * step, 2, fractional=False, trim="-")
 
 
-def with_band(value: float, interval: np.ndarray, form: str = ".2f") -> str:
-    """A value and its 95 % band, as in 0.38 [0.31, 0.44]."""
+def small(value: float) -> str:
+    """A correlation that may be near zero, such as a null."""
+    return f"{value:z.{3 if abs(value) < 0.1 else 2}f}" if math.isfinite(value) else "–"
+
+
+def with_band(value: float, interval: np.ndarray, decimals: int = 2) -> str:
+    """A value and its 95 % band, as in 0.38 [0.31, 0.44]; a narrow band gets one more decimal."""
     if not math.isfinite(value):
         return "–"
     low, high = interval[-1]
+    form = f".{decimals + (0 < high - low < 3 * 10.0**-decimals)}f"
     return f"{value:z{form}}" + f" [{low:z{form}}, {high:z{form}}]" * math.isfinite(low)

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 
 import xarray as xr
 
-from ....connection.plan import MEAN, PATTERN
+from ....connection.plan import MEAN, PATTERN, band_name
 from ...charts import Figure, Line, Panel, Table
 from .common import (
     CORRELATION,
     DISTANCE,
     LAG,
     ROW,
-    band_name,
     bounds,
     by_field,
     microseconds,
@@ -46,7 +45,8 @@ AT_PLATES: dict[str, tuple[Curve, str, str, str, str]] = {
     "lag_curves": (
         _by_lag,
         "Aligned correlation against lag",
-        "The n ≠ 0 correlation with its 95 % band. Lags are in physical time, so runs of different cadence overlay.",
+        "The n ≠ 0 correlation with its 95 % band. Lags are in physical time, so runs of different cadence "
+        "overlay.",
         LAG,
         CORRELATION,
     ),
@@ -124,7 +124,9 @@ def _along_leg(field: str, runs: dict[str, Selection], colours: dict[str, int]) 
 def _table(field: str, runs: dict[str, Selection]) -> Table:
     rows = []
     for run, results in runs.items():
-        method = f"{'cell' if results.whole_cells else 'exact'}, y = {results.reference_plane}, rows {int(results.row[0])}:{int(results.row[-1]) + 1}"
+        method = f"{'cell' if results.whole_cells else 'exact'}, y = {results.reference_plane}"
+        method += f", rows {results.row[0]}:{results.row[-1] + 1}"
+        method += f", c_s from {results.sound_speed_from}" * bool(results.sound_speed_from)
         method += ", detrended" * results.settings["detrend"]
         for plate, _, at in plates(results):
             pattern = at.sel(band=PATTERN)
@@ -144,8 +146,8 @@ def _table(field: str, runs: dict[str, Selection]) -> Table:
     return Table(
         "runs_connection",
         "Connection in each run",
-        "The aligned n ≠ 0 correlation at zero lag, and the verdicts. Compare like with like: the last column gives "
-        "each run's alignment, reference plane and rows.",
+        "The aligned n ≠ 0 correlation at zero lag, and the verdicts. Compare like with like: the last "
+        "column gives each run's alignment, reference plane, rows and sound speed.",
         ["Run", "Plate", "Correlation [95 %]", "Null", "n ≠ 0", "n = 0", "Frames", "Cadence (µs)", "Method"],
         rows,
         {"field": field},

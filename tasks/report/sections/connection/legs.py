@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ....connection.plan import MEAN, PATTERN
+from ....connection.plan import MEAN, PATTERN, band_name
 from ...charts import Figure, Image, Line, Panel
 from .common import (
     CORRELATION,
@@ -12,7 +12,6 @@ from .common import (
     LAG,
     ROW,
     UNIT_RANGE,
-    band_name,
     bounds,
     microseconds,
     middle_sound_speed,
@@ -54,13 +53,14 @@ def _where(results: Selection) -> str:
 
 
 def distance_lag(results: Selection) -> Figure:
+    views = {PATTERN: near_zero(results, 12), MEAN: results}
     return Figure(
         "distance_lag",
         "Correlation against distance and lag",
-        f"Every plane's aligned correlation with the {reference_name(results)}. Dots mark the best lag wherever its "
-        "peak is significant. A flat ridge is simultaneous; one along a dashed line moves at the sound speed."
-        + _where(results),
-        [[_surface(results, band, band_name(band)) for band in (PATTERN, MEAN)]],
+        f"Every plane's aligned correlation with the {reference_name(results)}. Dots mark the best lag "
+        "wherever its peak is significant. A flat ridge is simultaneous; one along a dashed line moves at "
+        "the sound speed." + _where(results),
+        [[_surface(view, band, band_name(band)) for band, view in views.items()]],
         variant(results),
     )
 
@@ -74,7 +74,8 @@ def band_surfaces(results: Selection) -> Figure:
     return Figure(
         "band_surfaces",
         "Distance and lag for each band",
-        "The same surface for each band of n, near zero lag. A band that travels has a ridge that slopes with "
+        "The same surface for each band of n, near zero lag. A band that travels has a ridge that slopes "
+        "with "
         "distance." + _where(results),
         [panels[first : first + 3] for first in range(0, len(panels), 3)],
         variant(results),
@@ -107,7 +108,8 @@ def best_lag(results: Selection) -> Figure:
     return Figure(
         "best_lag",
         "Best lag and correlation along the leg",
-        "Left, each plane's best lag with its 95 % band, and the line fitted to each leg. A plane has no dot if its "
+        "Left, each plane's best lag with its 95 % band, and the line fitted to each leg. A plane has no "
+        "dot if its "
         "peak is under the null or at the window's edge. Right, the height of that peak." + _where(results),
         rows,
         variant(results),
@@ -127,8 +129,8 @@ def radius_lag(results: Selection) -> Iterator[Figure]:
         yield Figure(
             "radius_lag",
             "Radius and lag along the leg",
-            f"Each radial row's aligned correlation with the same row of the {reference_name(results)}, on planes "
-            "in order from plate to plate. Rows at the wall are tied to its boundary condition."
+            f"Each radial row's aligned correlation with the same row of the {reference_name(results)}, on "
+            "planes in order from plate to plate. Rows at the wall are tied to its boundary condition."
             + _where(results),
             [panels[first : first + across] for first in range(0, len(panels), across)],
             variant(results, part=band_name(part)),

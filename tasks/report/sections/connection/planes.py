@@ -65,7 +65,7 @@ def _frames(results: Selection, y: int, aligned: bool) -> np.ndarray:
 
 
 def _plane_panel(results: Selection, frames: np.ndarray, title: str, most: int) -> Panel:
-    """Frames (frame, x, z) over their rms; one frame gives a still. A large grid is thinned to `most` values."""
+    """Frames (frame, x, z) over their rms; one gives a still. A large grid is thinned to `most` values."""
     step = int(np.ceil(np.sqrt(frames.size / most)))
     values = (frames / (frames.std() or 1.0))[:, ::step, ::step].transpose(0, 2, 1)
     angle = np.degrees(results.z[::step] * results.cell_angle)
@@ -89,10 +89,10 @@ def three_planes(results: Selection) -> Iterator[Figure]:
         yield Figure(
             "planes",
             "The three planes",
-            "Each coloured line on the cross-section is one radial-toroidal plane. Beside it are their n ≠ 0 "
-            "fluctuations in the last frames of the record. Raw planes are as the run stores them. "
-            "Aligned, each row of a plate is turned by its field line's toroidal displacement, so a structure that "
-            f"follows B stands where it does on the {reference_name(results)}.",
+            "Each coloured line on the cross-section is one radial-toroidal plane. Beside it are their n ≠ "
+            "0 fluctuations in the last frames of the record. Raw planes are as the run stores them. "
+            "Aligned, each row of a plate is turned by its field line's toroidal displacement, so a "
+            f"structure that follows B stands where it does on the {reference_name(results)}.",
             [[_cross_section(results), *panels]],
             variant(results, view=view),
             _times(results),
@@ -129,8 +129,9 @@ def bands_along_leg(results: Selection, frames: int) -> Figure:
     return Figure(
         "bands_along_leg",
         "Band-passed planes along the leg",
-        "Aligned planes in order along B, with all n ≠ 0, only the wide structures, and only the small ones. C is "
-        f"the correlation with the {reference_name(results)}'s panel over the frames shown alone, so it is noisy.",
+        "Aligned planes in order along B, with all n ≠ 0, only the wide structures, and only the small "
+        f"ones. C is the correlation with the {reference_name(results)}'s panel over the frames shown "
+        "alone, so it is noisy.",
         rows,
         variant(results),
         _times(results, frames) if frames > 1 else (),
@@ -171,8 +172,8 @@ def coherence_map(results: Selection) -> Figure:
     return Figure(
         "coherence_map",
         f"How far the {reference_name(results)} reaches",
-        "Each cell's zero-lag correlation with the same radial row of the reference plane. The unaligned panel is "
-        "the control. Cells that no field line joins to the reference are shown only for n = 0.",
+        "Each cell's zero-lag correlation with the same radial row of the reference plane. The unaligned "
+        "panel is the control. Cells that no field line joins to the reference are shown only for n = 0.",
         [panels],
         variant(results),
     )
@@ -207,8 +208,8 @@ def coherence_unrolled(results: Selection) -> Figure:
     return Figure(
         "coherence_unrolled",
         "The coherence map, unrolled",
-        f"The scrape-off layer laid flat, from plate to plate. Distances are those of row x = {results.middle_row}; "
-        "nearer the separatrix they are longer.",
+        "The scrape-off layer laid flat, from plate to plate. Distances are those of row x = "
+        f"{results.middle_row}; nearer the separatrix they are longer.",
         [panels[:2], panels[2:]],
         variant(results),
     )

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from ....connection.plan import PATTERN
+from ....connection.plan import PATTERN, band_name
 from ...charts import Figure, Image, Line, Panel, Rule
 from .common import (
     CORRELATION,
     LAG,
     NULL_CURVES,
     ROW,
-    band_name,
     bounds,
     microseconds,
     near_zero,
@@ -50,8 +49,8 @@ def shift_map(results: Selection) -> Figure:
         "shift_map",
         "Correlation against lag and toroidal shift",
         "Left, the whole plate is shifted as one. Right, each row is first turned by its own field-line "
-        "displacement, and a connection along B shows as a peak near zero shift. A tilted ridge is the pattern's "
-        f"toroidal drift. At positive lag the plate follows the {reference_name(results)}.",
+        "displacement, and a connection along B shows as a peak near zero shift. A tilted ridge is the "
+        f"pattern's toroidal drift. At positive lag the plate follows the {reference_name(results)}.",
         rows,
         variant(results),
     )
@@ -113,8 +112,8 @@ def rows_and_modes(results: Selection) -> Figure:
     return Figure(
         "rows_and_modes",
         "Where the coherence and the variance live",
-        "At zero lag, after alignment: each radial row's n ≠ 0 correlation; the plate's rms in that row, which is "
-        "its weight in the pooled numbers; and the magnitude of each toroidal mode's coherence.",
+        "At zero lag, after alignment: each radial row's n ≠ 0 correlation; the plate's rms in that row, "
+        "which is its weight in the pooled numbers; and the magnitude of each toroidal mode's coherence.",
         [
             [
                 Panel(correlations, ROW, CORRELATION, "Correlation by row"),

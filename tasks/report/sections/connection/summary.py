@@ -1,5 +1,6 @@
 """The headline of a connection study."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ import xarray as xr
 from ....connection.plan import MEAN, PATTERN
 from ....connection.ridges import NOT_CONNECTED, PROPAGATING, SIMULTANEOUS, TOO_SHORT, UNDECIDED
 from ...charts import Summary, Table
-from .common import bounds, middle_sound_speed, number, plates, reference_name, rounded_down, with_band
+from .common import bounds, middle_sound_speed, number, plates, reference_name, rounded_down, small, with_band
 from .selection import Selection
 
 
@@ -55,7 +56,7 @@ def _banded(name: str, value: float, interval: np.ndarray) -> dict[str, Any]:
 
 
 def _band_numbers(own: Selection) -> dict[str, Any]:
-    sound, frame = middle_sound_speed(own), own.cadence * 1e6
+    frame = own.cadence * 1e6
     return {
         **_banded("correlation", own.zero_lag, own.zero_lag_interval),
         "null": number(own.zero_lag_null),
@@ -67,9 +68,9 @@ def _band_numbers(own: Selection) -> dict[str, Any]:
         "verdict": str(own.verdict),
         "reason": str(own.verdict_reason),
         **_banded("speed_m_s", own.speed, own.speed_interval),
-        **_banded("speed_over_sound", own.speed / sound, own.speed_interval / sound),
+        **_banded("speed_over_sound", own.speed_over_sound, own.speed_interval_over_sound),
         "speed_lower_bound_m_s": number(own.speed_lower_bound),
-        "speed_lower_bound_over_sound": number(own.speed_lower_bound / sound),
+        "speed_lower_bound_over_sound": number(own.speed_lower_bound_over_sound),
     }
 
 
@@ -97,38 +98,48 @@ def verdict_text(own: Selection) -> str:
     sound = middle_sound_speed(own)
     unit, size = ("c_s", sound) if np.isfinite(sound) else ("km/s", 1e3)
     if own.verdict == PROPAGATING:
-        form = ".2f" if abs(own.speed) < 10 * size else ".0f"
-        return f"{PROPAGATING}, {with_band(own.speed / size, own.speed_interval / size, form)} {unit}"
+        decimals = 2 if abs(own.speed) < 10 * size else 0
+        return f"{PROPAGATING} at {with_band(own.speed / size, own.speed_interval / size, decimals)} {unit}"
     if own.verdict == SIMULTANEOUS:
-        return f"{SIMULTANEOUS}, >{rounded_down(own.speed_lower_bound / size)} {unit}"
+        return f"{SIMULTANEOUS} (>{rounded_down(own.speed_lower_bound / size)} {unit})"
     return str(own.verdict)
 
 
 def _headline(study: Selection) -> Table:
-    masked = not study.inside_wall.all()
     rows = []
     for field, plate, at in _cases(study):
         pattern, inside = at.sel(band=PATTERN), at.sel(control="inside_wall")
-        rows.append(
-            [
-                f"{field} {plate}",
-                with_band(pattern.zero_lag, pattern.zero_lag_interval),
-                *([with_band(inside.control_zero_lag, inside.control_zero_lag_interval)] if masked else []),
-                f"{pattern.zero_lag_null:.2f}" if np.isfinite(pattern.zero_lag_null) else None,
-                verdict_text(pattern),
-                verdict_text(at.sel(band=MEAN)),
-            ]
-        )
+        verdicts = verdict_text(pattern), verdict_text(at.sel(band=MEAN))
+        rows.append([f"{field} {plate}", *_measured(pattern), *verdicts])
+        if not at.inside_wall.all():
+            rows.append([f"{field} {plate}, inside the wall", *_measured(inside, "control_"), None, None])
+    notes = [
+        "The aligned n ≠ 0 correlation at zero lag, with its 95 % band, and the size that chance exceeds "
+        "one time in twenty. Verdicts rest on the peak of the envelope over lags, which a toroidal offset "
+        "does not lower, so a plate can be connected though its correlation is under the null. Speeds "
+        f"along B are on row x = {study.middle_row}."
+    ]
+    if study.sound_speed_from:
+        notes.append(f"c_s is from {study.sound_speed_from}.")
+    if not study.inside_wall.all():
+        notes.append("'Inside the wall' leaves out the rows that penalty_mask marks.")
     return Table(
         "connection",
         f"Connection of the {reference_name(study)} to the plates",
-        "The aligned n ≠ 0 correlation at zero lag, with its 95 % band, and the size that chance exceeds one "
-        f"time in twenty. Speeds along B are on row x = {study.middle_row}."
-        + " 'Inside the wall' leaves out the rows that penalty_mask marks."
-        * masked,
-        ["Plate", "Correlation [95 %]", *["Inside the wall"] * masked, "Null", "n ≠ 0", "n = 0"],
+        " ".join(notes),
+        ["Plate", "Correlation [95 %]", "Null", "Peak (null)", "n ≠ 0", "n = 0"],
         rows,
     )
+
+
+def _measured(own: Selection, prefix: str = "") -> list[str]:
+    names = "zero_lag", "zero_lag_interval", "zero_lag_null", "peak", "peak_null"
+    value, interval, null, peak, peak_null = (getattr(own, prefix + name) for name in names)
+    return [
+        with_band(value, interval),
+        small(null),
+        small(peak) + f" ({small(peak_null)})" * math.isfinite(peak),
+    ]
 
 
 def _best_fields(study: Selection) -> Iterator[str]:
@@ -144,20 +155,31 @@ def _best_fields(study: Selection) -> Iterator[str]:
         if not best.blocks:
             yield f"{text}; the record is too short to tell that from chance."
         elif best.zero_lag > best.zero_lag_null:
-            yield f"{text} and a null of {best.zero_lag_null:.2f}."
+            yield f"{text} and a null of {small(best.zero_lag_null)}."
         else:
-            yield f"{text}; that is not above the null of {best.zero_lag_null:.2f}."
+            yield f"{text}; that is not above the null of {small(best.zero_lag_null)}."
 
 
 def _verdicts(study: Selection) -> Iterator[str]:
-    for band, subject in ((PATTERN, "n ≠ 0 pattern"), (MEAN, "toroidal mean")):
-        parts = []
+    """For n ≠ 0 and for n = 0: the clearest ridge with its numbers, then the fields under each verdict."""
+    for band, subject in ((PATTERN, "The n ≠ 0 pattern"), (MEAN, "The toroidal mean")):
+        own, sentences = study.sel(band=band), []
+        ridges = [at for _, _, at in _cases(own) if at.verdict in (SIMULTANEOUS, PROPAGATING)]
+        if ridges:
+            best, frame = max(ridges, key=lambda at: at.peak), study.cadence * 1e6
+            lag = with_band(best.best_lag * frame, best.best_lag_interval * frame, 1)
+            sentences.append(
+                f"{subject} is clearest in {best.field} on the {best.plate} leg: {verdict_text(best)}, "
+                f"with a peak of {small(best.peak)} at a lag of {lag} µs."
+            )
+        else:
+            sentences.append(f"{subject} has no ridge firm enough for a speed.")
         for verdict in (SIMULTANEOUS, PROPAGATING, NOT_CONNECTED, UNDECIDED, TOO_SHORT):
             members = [
-                field + ("" if legs.all() else f" ({study.plate[legs][0]} leg)")
-                for field, legs in zip(study.field, study.sel(band=band).verdict == verdict, strict=True)
+                field + ("" if legs.all() else f" ({study.plate[legs][0]})")
+                for field, legs in zip(study.field, own.verdict == verdict, strict=True)
                 if legs.any()
             ]
             if members:
-                parts.append(f"{verdict} for {', '.join(members)}")
-        yield f"The {subject} along the legs: {'; '.join(parts)}."
+                sentences.append(f"{verdict.capitalize()}: {', '.join(members)}.")
+        yield " ".join(sentences)

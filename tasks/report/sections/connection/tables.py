@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ....connection.plan import PATTERN
+from ....connection.plan import PATTERN, band_name
 from ....connection.sweep import LOW_PASS
 from ...charts import Table
 from .common import (
     CONTROLS,
     CORRECTIONS,
     NULL_CURVES,
-    band_name,
     middle_sound_speed,
     number,
     plates,
@@ -29,10 +28,10 @@ def _by_band(results: Selection) -> list[Selection]:
     return [at.sel(band=band) for _, _, at in plates(results) for band in at.band]
 
 
-def _speed(own: Selection, unit: float, form: str) -> str:
+def _speed(own: Selection, unit: float, decimals: int) -> str:
     if np.isfinite(bound := own.speed_lower_bound / unit):
         return f">{rounded_down(bound)}"
-    return with_band(own.speed / unit, own.speed_interval / unit, form)
+    return with_band(own.speed / unit, own.speed_interval / unit, decimals)
 
 
 def verdict_table(results: Selection) -> Table:
@@ -44,9 +43,9 @@ def verdict_table(results: Selection) -> Table:
             str(own.verdict),
             with_band(own.peak, own.peak_interval),
             number(own.peak_null),
-            with_band(own.best_lag * frame, own.best_lag_interval * frame, ".1f"),
-            _speed(own, 1.0, ".0f"),
-            _speed(own, middle_sound_speed(own), ".2f"),
+            with_band(own.best_lag * frame, own.best_lag_interval * frame, 1),
+            _speed(own, 1e3, 1),
+            _speed(own, middle_sound_speed(own), 2),
             number(own.reach),
             str(own.verdict_reason),
         ]
@@ -55,9 +54,10 @@ def verdict_table(results: Selection) -> Table:
     return Table(
         "verdicts",
         "Verdict for each leg and band",
-        "The peak is the envelope's maximum over lags at the plate, and its null is the maximum that chance "
-        f"exceeds one time in twenty. Speeds are fitted along the leg on row x = {results.middle_row}. Reach is "
-        "how far every plane has a significant peak. Brackets are 95 % bands.",
+        "The peak is the envelope's maximum over lags at the plate, and its null is the maximum that "
+        "chance exceeds one time in twenty. Speeds are fitted along the leg on row x = "
+        f"{results.middle_row}. Reach is how far every plane has a significant peak. Brackets are 95 % "
+        "bands.",
         [
             "Leg",
             "Band",
@@ -65,7 +65,7 @@ def verdict_table(results: Selection) -> Table:
             "Peak",
             "Null",
             "Lag (µs)",
-            "Speed (m/s)",
+            "Speed (km/s)",
             "Speed / c_s",
             "Reach (m)",
             "Why",
@@ -96,8 +96,9 @@ def band_table(results: Selection) -> Table:
     return Table(
         "band_values",
         "Zero-lag correlation of each band",
-        "Wavelengths are binormal, at the midplane separatrix. Variance is the plate's in that band over its "
-        "n ≠ 0 variance. Memory is the reference plane's decorrelation time, which sets the bootstrap's blocks.",
+        "Wavelengths are binormal, at the midplane separatrix. Variance is the plate's in that band over "
+        "its n ≠ 0 variance. Memory is the reference plane's decorrelation time, which sets the "
+        "bootstrap's blocks.",
         [
             "Plate",
             "Band",
@@ -120,7 +121,8 @@ def control_table(results: Selection) -> Table:
         "controls",
         "Robustness of the zero-lag correlation",
         "The unaligned and wrong-sign maps should lose the signal, and the row beside the reference should "
-        "keep it. Residual shifts are fitted on the first half of the record; gains are over the whole-cell map.",
+        "keep it. Residual shifts are fitted on the first half of the record; gains are over the "
+        "whole-cell map.",
         ["Plate", "Check", "Correlation [95 %]", "Null", "Note"],
         [
             [plate, *row]
@@ -134,7 +136,7 @@ def control_table(results: Selection) -> Table:
 def _controls(at: Selection, planes: np.ndarray) -> Iterator[list[Any]]:
     low = at.sel(n=at.n[1 : LOW_PASS + 1])
     notes = {
-        "low_pass": f"n ≤ {low.n[-1]:g}, with {low.mode_variance_share.sum():.0%} of the variance",
+        "low_pass": f"n ≤ {low.n[-1]:g}, with {100 * low.mode_variance_share.sum():.0f} % of the variance",
         "inside_wall": f"{at.inside_wall.sum()} of {len(at.row)} rows",
     }
     for control in shown_controls(at):
@@ -147,7 +149,7 @@ def _controls(at: Selection, planes: np.ndarray) -> Iterator[list[Any]]:
         yield ["adjacent row", value, number(own.zero_lag_null), f"y = {y}, beside the reference"]
     for correction, name in CORRECTIONS.items():
         own = at.sel(correction=correction)
-        gain = f"gain {with_band(own.held_out - at.held_out[0], own.held_out_gain_interval, '.3f')}"
+        gain = f"gain {with_band(own.held_out - at.held_out[0], own.held_out_gain_interval, 3)}"
         yield [f"second half, {name}", number(own.held_out), None, None if correction == "cell_map" else gain]
     for name, label in NULL_CURVES.items():
         if name in at and np.isfinite(curve := getattr(at, name)).any():
