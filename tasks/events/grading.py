@@ -50,11 +50,11 @@ def grade(
         for name, tracks in sources.items():
             states = [tracks[shot].states[scored[shot]] for shot in shots]
             counts = np.array([confusion(t, s == State.PRESENT) for t, s in zip(truths, states, strict=True)])
-            estimates[name] = found = {"recall": bootstrap.of_sums(recall, counts)}
+            estimates[name] = found = {"recall": bootstrap.of_sums(recall, counts, most=1)}
             if positives < bins:  # with no negatives, calling everything would be perfect
                 found |= {
-                    "f1": bootstrap.of_sums(f1, counts),
-                    "precision": bootstrap.of_sums(precision, counts),
+                    "f1": bootstrap.of_sums(f1, counts, most=1),
+                    "precision": bootstrap.of_sums(precision, counts, most=1),
                 }
                 ranks = [tracks[shot].ranks[scored[shot]] for shot in shots]
                 found["auroc"], found["auprc"] = bootstrap.of_ranking([auroc, auprc], truths, ranks)
@@ -62,7 +62,7 @@ def grade(
                     events = [
                         _events(reference[s], tracks[s], scored[s], counts_singles, settings) for s in shots
                     ]
-                    found["event_f1"] = bootstrap.of_sums(f1, np.array(events))
+                    found["event_f1"] = bootstrap.of_sums(f1, np.array(events), most=1)
             decided = np.isin(np.concatenate(states), (State.ABSENT, State.PRESENT))
             facts[name] = dict(zip(("tp", "fp", "fn", "tn"), counts.sum(0).tolist(), strict=True))
             facts[name]["coverage"] = float(ratio(decided.sum(), np.array(bins)))

@@ -79,13 +79,16 @@ class Estimate:
     value: float
     replicates: np.ndarray
     shots: int
+    limits: tuple[float, float]
+    """The values that the score can take. An interval widened for few shots would pass them."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.replicates - other.replicates, self.shots)
+        limits = self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]
+        return Estimate(self.value - other.value, self.replicates - other.replicates, self.shots, limits)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """NaN under five shots."""
-        low, high = interval(self.replicates, self.shots, level)
+        low, high = interval(self.replicates, self.shots, level).clip(*self.limits)
         return float(low), float(high)
 
     @property
@@ -101,11 +104,11 @@ class ShotBootstrap:
         self.shots = shots
         self.weights = resample(shots, draws, seed)
 
-    def of_sums(self, statistic: Statistic, per_shot: np.ndarray) -> Estimate:
-        """`statistic` of the total of (shots, ...) counts. It must broadcast over leading axes."""
+    def of_sums(self, statistic: Statistic, per_shot: np.ndarray, most: float = np.inf) -> Estimate:
+        """`statistic`, from 0 to `most`, of the total of (shots, ...) counts. It must broadcast."""
         per_shot = np.asarray(per_shot, np.float64)
         replicates = statistic(np.tensordot(self.weights, per_shot, 1))
-        return Estimate(float(statistic(per_shot.sum(0))), replicates, self.shots)
+        return Estimate(float(statistic(per_shot.sum(0))), replicates, self.shots, (0, most))
 
     def of_ranking(
         self, statistics: Sequence[Statistic], truths: Sequence[np.ndarray], scores: Sequence[np.ndarray]
@@ -125,7 +128,10 @@ class ShotBootstrap:
         shot = np.repeat(np.arange(self.shots), [len(part) for part in truths])
         counts = np.bincount((2 * shot + ~truth) * levels + level, minlength=self.shots * 2 * levels)
         drawn = np.tensordot(self.weights, counts.reshape(self.shots, 2, levels).astype(np.float64), 1)
-        return [Estimate(float(statistic(exact)), statistic(drawn), self.shots) for statistic in statistics]
+        return [
+            Estimate(float(statistic(exact)), statistic(drawn), self.shots, (0, 1))
+            for statistic in statistics
+        ]
 
 
 def match_events(reference: np.ndarray, detected: np.ndarray, tolerance: float) -> np.ndarray:

@@ -39,7 +39,7 @@ def label_table(rows: Any) -> Table:
         table.append([name, *counts, *(f"{abs(shares[kind]):.0%}" for kind in order)])
     return Table(
         "labels",
-        f"Rule labels of {_shots(shots)} of {rows['machine'].iloc[0]}",
+        f"Rule labels of {_shots(shots, f'{rows.machine.iloc[0]} ')}",
         "Events are ELMs, crashes, wall modes and regime changes. Percentages are of the time with a plasma.",
         ["phenomenon", "in shots", "events", "present", "absent", "uncertain", "not observable"],
         table,
@@ -95,8 +95,8 @@ def search_table(query: str, hits: pd.DataFrame, limit: int) -> Table:
     return Table("event_search", title, "A mention is a word in a logbook, not an event.", columns, rows)
 
 
-def _shots(count: int) -> str:
-    return f"{count} shot{'s' * (count != 1)}"
+def _shots(count: int, kind: str = "") -> str:
+    return f"{count} {kind}shot{'s' * (count != 1)}"
 
 
 def _short(text: str) -> str:

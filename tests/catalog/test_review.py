@@ -18,7 +18,7 @@ def catalog(tmp_path):
     catalog, _ = synthetic_catalog(tmp_path, [1, 2], ["elm"])
     rows = [
         (ABSENT, 100, 500),
-        (PRESENT, 500, 900, MARKUP, True),
+        (PRESENT, 500, 900, MARKUP, True, None, {"count": 2}),
         single(600),
         single(850),
         (ABSENT, 900, 1800),
@@ -80,6 +80,13 @@ def test_saving_bad_labels_and_stale_pages(server, catalog):
     request = review(server, good)
     assert [ask(server, "/api/review", body=request)[0] for _ in range(2)] == [200, 409]
     assert intervals(catalog, "t_end_ms", "reviewer", tier="reviewed") == [(2, "me")]
+
+
+def test_a_rules_measurements_are_shown_but_not_saved_as_reviewed(server, catalog):
+    rows = ask(server, "/api/labels", PLACE)[1]["sources"][0]["intervals"]
+    assert rows[1]["remark"] == "count: 2"
+    assert ask(server, "/api/review", body=review(server, *rows))[0] == 200
+    assert set(intervals(catalog, "attrs", tier="reviewed")) == {('{"draft": "rule"}',)}
 
 
 def test_thinned_traces_keep_their_spikes(server, catalog):

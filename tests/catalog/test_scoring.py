@@ -110,6 +110,14 @@ def test_differences_are_paired(tmp_path):
     assert row(table, "model").f1_low < row(table).f1_high and row(table, "model").f1_minus_rule_low > 0.1
 
 
+def test_intervals_stay_within_what_a_score_can_be(tmp_path):
+    catalog = new_catalog(tmp_path, range(5))
+    catalog.save_reviews([labelling(s, "ae", (PRESENT, 0, 60), (ABSENT, 60, 100)) for s in range(5)], "a")
+    catalog.replace("rule", "rule", [labelling(s, "ae", (PRESENT, 0, 60 if s else 10)) for s in range(5)])
+    found = row(events.score(tmp_path))
+    assert found.recall_low < found.recall < found.recall_high == found.f1_high == found.auprc_high == 1
+
+
 def test_circular_scores_are_flagged_and_no_tier_stands_in(tmp_path):
     catalog, rows = new_catalog(tmp_path, [1, 2]), [(PRESENT, 0, 50), (ABSENT, 50, 100)]
     catalog.replace("rule", "rule", [labelling(s, "elm", *rows, signals=["dalpha"]) for s in (1, 2)])

@@ -85,6 +85,7 @@ def test_narrowing(folder):
         ("elm after 300", "with a unit"),
         ("elm within 5 ms", "follows an order"),
         ("elm between 5 and 2 ms", "No time is both"),
+        ("elms and sawteeth", "Join phenomena with during"),
         ("elm during", "not a phenomenon"),
         ("elm " * 200, "limit"),
     ],

@@ -127,6 +127,15 @@ def test_recorded_amplitudes_stand_in_for_a_probe_array(tmp_path, n1, n2, line, 
     assert (row.state, row.attrs.get("n")) == (state, n)
 
 
+@pytest.mark.parametrize(("first_khz", "last_khz", "period", "state"), [(7, 2, 0.04, 2), (35, 25, 0.008, 0)])
+def test_a_slowing_mode_is_no_chirp(tmp_path, first_khz, last_khz, period, state):
+    hertz = 1e3 * np.interp((FAST - 0.4) % period, (0, period), (first_khz, last_khz))
+    wave = np.cos(2 * np.pi * np.cumsum(hertz) / 1e5) * during(FAST, 0.4, 0.44)
+    probe = wave + 0.01 * (0.2 + plasma(FAST)) * noise(len(FAST))
+    shot = shot_of(tmp_path, {"based_on": "mast"}, mirnov=(FAST, probe))
+    assert states_at(labels_of(shot, "tearing"), [300, 420]).tolist() == [0, state]
+
+
 def test_a_slow_probe_cannot_see_alfven_modes(tmp_path):
     assert {row.state for row in labels_of(shot_of(tmp_path, mirnov=probes(1, 1)), "ae")} == {
         State.NOT_OBSERVABLE

@@ -49,6 +49,8 @@ class Interval(Settings):
     iscrowd: bool | None = None
     single: bool = False
     """Drawn as a tick, not as a stretch."""
+    remark: str = ""
+    """The source's reasons and measurements, to show. They are not saved with a review."""
     attrs: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -126,6 +128,7 @@ class Desk:
 
 
 def _interval(row: Row) -> Interval:
+    attrs = json.loads(row["attrs"])
     return Interval(
         start=row["t_start_ms"],
         end=row["t_end_ms"],
@@ -133,8 +136,9 @@ def _interval(row: Row) -> Interval:
         category="" if row["category_name"] == State(row["state"]).words else row["category_name"],
         iscrowd=row["iscrowd"],
         single=is_single(row) or row["t_start_ms"] == row["t_end_ms"],
+        remark=", ".join(f"{name}: {value}" for name, value in attrs.items() if value is not None),
         # A rule's measurements are not a person's findings, so a draft carries only its origin.
-        attrs=json.loads(row["attrs"]) if row["method"] == REVIEWED else {"draft": row["method"]},
+        attrs=attrs if row["method"] == REVIEWED else {"draft": row["method"]},
     )
 
 

@@ -56,7 +56,7 @@ def find_rotation(shot: Shot) -> Rotation | None:
 
     found = []
     for track in _follow(spectra.time[column], frequency, resolution, limits):
-        if _is_steady(spectra.time[column[track]], frequency[track], spectra.hop, limits):
+        if _is_steady(spectra.time[column[track]], frequency[track], spectra, limits):
             found.append(
                 _describe(mirnov, spectra, power, column[track], bin_[track], frequency[track], limits)
             )
@@ -83,10 +83,12 @@ def _follow(time: np.ndarray, frequency: np.ndarray, resolution: float, limits: 
     return [track for track in tracks if times[track[-1]] - times[track[0]] >= 1e-3 * limits.min_duration_ms]
 
 
-def _is_steady(time: np.ndarray, frequency: np.ndarray, hop: float, limits: Tearing) -> bool:
+def _is_steady(time: np.ndarray, frequency: np.ndarray, spectra: Spectrogram, limits: Tearing) -> bool:
     """Seen most of the time, and not chirping as fishbones do."""
-    drift = np.abs(np.diff(np.log(frequency))) / (1e3 * np.diff(time))
-    return bool(len(time) * hop >= 0.75 * np.ptp(time) and np.median(drift) <= limits.max_drift_per_ms)
+    drift = np.abs(np.diff(frequency)) / (1e3 * np.diff(time))
+    # Near locking any slowing is a large share of the frequency, so a line may also move by its own width.
+    allowed = limits.max_drift_per_ms * frequency[1:] + 2 * spectra.frequency[1] / limits.window_ms
+    return bool(len(time) * spectra.hop >= 0.75 * np.ptp(time) and np.median(drift / allowed) <= 1)
 
 
 def _describe(

@@ -32,6 +32,8 @@ class Query:
 def parse_query(text: str) -> Query:
     if len(text) > MAX_QUERY:
         raise InputError(f"The query is over the limit of {MAX_QUERY} characters. Shorten it.")
+    if re.search(r"\b(or|not|and(?!\s*[-+.\d]))\b", text, re.IGNORECASE):
+        raise InputError("Join phenomena with during, without, before or after, as in: ELM during sawteeth.")
     subject, *rest = (part.strip() for part in _WORDS.split(clean(text)))
     conditions: list[Condition] = []
     start, end = -math.inf, math.inf

@@ -18,7 +18,8 @@ export const colourName = (row) =>
 function laneTraces({ name, intervals }, lane) {
   const hover = (rows) => ({
     hoverinfo: "text",
-    hovertext: rows.map((row) => plain(`${name}: ${STATES[row.state]} ${row.category} ${row.start}–${row.end} ms`)),
+    hovertext: rows.map((row) =>
+      [`${name}: ${STATES[row.state]} ${row.category} ${row.start}–${row.end} ms`, row.remark].filter(Boolean).map(plain).join("<br>")),
     y: rows.map(() => lane),
   });
   const stretches = intervals.filter((row) => !isSingle(row)).sort((a, b) => a.state - b.state);

@@ -42,7 +42,7 @@ function listShots() {
 
 function showLabels() {
   const { sources, reviewed_by: reviewer } = open.labels;
-  offer($("source"), ["Start again from…", ...sources.map(({ name }) => name), "nothing"]);
+  offer($("source"), ["Start from…", ...sources.map(({ name }) => name), "nothing"]);
   say(reviewer ? `Reviewed by ${reviewer}.` : `Not reviewed yet.${sources.length ? ` The draft is from “${sources[0].name}”.` : ""}`);
   listShots();
   render();
@@ -111,7 +111,7 @@ function tableRow(row) {
       return say("A label needs a start before its end.", true);
     }
     const { draft, ...attrs } = row.attrs;
-    line.label = { ...row, ...times, state: state.selectedIndex, category: category.value, attrs };
+    line.label = { ...row, ...times, state: state.selectedIndex, category: category.value, remark: "", attrs };
     edit(paint(others(), line.label));
   };
   return Object.assign(line, { label: row });
