@@ -7,6 +7,9 @@ import numpy as np
 from ..arrays import Array, array_namespace, to_host
 from .fourier import fast_length, to_lags, transform
 
+REBOUND = 3
+"""An oscillation's memory first falls after a fifth of its period, and is back within three times that."""
+
 
 def field_line_phase(shift: np.ndarray, nz: int, dz: float, whole_cells: bool = False) -> np.ndarray:
     """The factor exp(+inΔ) that brings a plane's `rfft` modes into the midplane's frame, as (..., k).
@@ -67,16 +70,21 @@ def mode_decorrelation_time(series: Array, frames: np.ndarray | None = None) -> 
     envelope = to_host(xp.sum(xp.abs(to_lags(spectrum * xp.conj(spectrum))[:, :span]), axis=0))
     pairs = np.fft.irfft(np.abs(np.fft.rfft(present, size)) ** 2, size)[:span].round()
     lags = np.flatnonzero(pairs)
-    return _first_fall(lags, envelope[lags] * (span - lags) / pairs[lags], span)
+    return _lasting_fall(lags, envelope[lags] * (span - lags) / pairs[lags], span)
 
 
-def _first_fall(lags: np.ndarray, memory: np.ndarray, never: float) -> float:
-    """The lag at which `memory` first falls to 1/e of its first value, interpolated; else `never`."""
+def _lasting_fall(lags: np.ndarray, memory: np.ndarray, never: float) -> float:
+    """The lag at which `memory` falls to 1/e of its first value and stays there, interpolated; else `never`.
+
+    A standing oscillation, such as any in n = 0, passes through zero without having forgotten anything.
+    """
     if not memory[0] > 0:
         return 0.0
     level = memory[0] / math.e
-    fallen = np.flatnonzero(memory <= level)
-    if not fallen.size:
+    high = np.flatnonzero(memory > level)
+    first_fall = lags[np.argmax(memory <= level)]
+    last = high[np.argmax(np.diff(lags[high], append=np.inf) > REBOUND * first_fall)]
+    if not first_fall or last == len(lags) - 1:
         return float(never)
-    pair = [fallen[0], fallen[0] - 1]
+    pair = [last + 1, last]
     return float(np.interp(level, memory[pair], lags[pair]))

@@ -34,8 +34,9 @@ def survey(record: Record, plan: Plan) -> Survey:
     del piece
     # A long record's slowest memory shows only when all of it is seen, if coarsely.
     stride = math.ceil((frames[-1] + 1) / PLACES)
-    if stride > 1:
-        _, coarse = _decorrelation(*record.read(np.flatnonzero(frames % stride == 0)), plan, baseline, stride)
+    sparse = np.flatnonzero(frames % stride == 0)
+    if stride > 1 and len(sparse) >= PLACES // 8:  # a record that is mostly a hole leaves too few to judge
+        _, coarse = _decorrelation(*record.read(sparse), plan, baseline, stride)
         times = np.where(coarse > 3, coarse * stride, times)
     return Survey(scale, times)
 

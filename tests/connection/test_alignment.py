@@ -36,6 +36,12 @@ def test_decorrelation_time_is_the_planted_memory_whatever_the_drift_and_holes(d
     assert decorrelation_time(planes[kept], kept) == pytest.approx(6, rel=0.12)
 
 
+def test_an_oscillation_has_not_decorrelated_where_it_passes_through_zero():
+    first, second = noise(0, (4000, 2, 30, 1), np.exp(-1 / 40)).swapaxes(0, 1)
+    angle = 2 * np.pi * np.arange(4000)[:, None, None] / 14
+    assert decorrelation_time(first * np.cos(angle) + second * np.sin(angle)) == pytest.approx(40, abs=7)
+
+
 def test_null_shifts_keep_their_distance_both_ways_round():
     shifts = circular_shifts(200, 6.5, lags=10)
     assert (shifts.min(), shifts.max(), len(set(shifts))) == (30, 170, 99)

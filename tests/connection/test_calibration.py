@@ -81,6 +81,17 @@ def test_a_weak_slow_part_loosens_the_tests_as_documented_but_makes_no_connectio
 
 
 @pytest.mark.system
+def test_independent_oscillations_of_one_frequency_are_not_a_connection():
+    def ringing(seed):
+        first, second = (coherent(seed + offset, 230, LONG, 0, memory=0.95)[:, :1] for offset in (0, 50))
+        angle = 2 * np.pi * np.arange(230)[:, None, None, None] / 16
+        return np.repeat(first * np.cos(angle) + second * np.sin(angle), 3, axis=1)
+
+    found = trials(ringing, 6)
+    assert max(rate(found.zero_lag_p).max(), rate(found.peak_p).max()) < 0.1
+
+
+@pytest.mark.system
 def test_a_corpus_of_three_planes_of_noise_is_seldom_called_connected():
     found = trials(lambda seed: coherent(seed, 230, THREE_PLANES, 0, memory=0.8, drift=0.7), 50, THREE_PLANES)
     assert 0.015 < rate(found.peak_p).mean() < 0.08

@@ -115,6 +115,19 @@ def test_a_plate_that_disagrees_with_its_leg_is_undecided():
     assert store.verdict.values.tolist() == ["undecided", "simultaneous"]
 
 
+def test_a_long_hole_is_not_a_long_memory():
+    geometry, frames = simple_geometry(4, 5, 7), np.r_[0:300, 100_300:100_600]
+    store = analyse(native(coherent(0, 600, geometry, 0.7), geometry), geometry, frames)
+    assert (store.verdict == "simultaneous").all()
+
+
+def test_a_long_record_shows_a_memory_that_its_first_frames_hide():
+    geometry = simple_geometry(4, 3, 3)
+    planes = noise(0, (6000, 4, 3, 3), 0.5) + 3 * noise(1, (6000, 4, 3, 3), np.exp(-1 / 100))
+    planes[:2100] = noise(2, (2100, 4, 3, 3), 0.5)
+    assert analyse(planes, geometry, lag_window=3).decorrelation.min() > 40
+
+
 def test_a_shared_trend_gets_no_verdict_of_connection():
     trend = np.linspace(0, 20, 300)[:, None, None, None]
     store = study(coherent(9, 300, GEOMETRY, 0) + trend).sel(band="n=0")
