@@ -15,7 +15,7 @@ FILES = ("BOUT.inp", "BOUT.settings")
 """The later wins: it records what ran, the command line included."""
 MAX_BYTES = 1_000_000
 
-_OPERATORS: dict[type, Callable[..., float]] = {
+_OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,

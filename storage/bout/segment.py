@@ -196,9 +196,10 @@ def _chosen_fields(
     recipes: dict[tuple[str, int], tuple[int, Recipe]], wanted: list[str] | None, source: Source
 ) -> dict[tuple[str, int], tuple[int, Recipe]]:
     offered = [name for name in UNITS if any(field == name for field, _ in recipes)]
-    if lacking := [name for name in wanted or () if name not in offered] or not offered:
+    lacking = [name for name in wanted or () if name not in offered]
+    if lacking or not offered:
         raise InputError(
-            f"{source.path} does not give {listed((wanted and lacking) or ['any field'])}; "
+            f"{source.path} does not give {listed(lacking or ['any field'])}; "
             f"it gives {listed(offered, 9) or 'none'}. Change --fields."
         )
     return {key: recipe for key, recipe in recipes.items() if not wanted or key[0] in wanted}

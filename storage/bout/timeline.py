@@ -17,7 +17,7 @@ MAX_SPAN = 10**7
 """Steps from the first frame to the last."""
 
 
-def microseconds(seconds: float) -> str:
+def microseconds(seconds: float | np.ndarray) -> str:
     return f"{seconds * 1e6:.7g} µs"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
-from numcodecs import Blosc, blosc
+from numcodecs import Blosc, blosc  # pyright: ignore[reportAttributeAccessIssue]
 
 from ..errors import DamagedStoreError
 from ..store import digest

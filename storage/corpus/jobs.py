@@ -200,7 +200,7 @@ def _write_block(job: Job, block: Block, readers: dict[int, FrameReader]) -> Out
 
 
 def _not_finite(values: np.ndarray) -> np.ndarray:
-    return ~np.isfinite(values).all(axis=(1, 2))
+    return ~np.asarray(np.isfinite(values).all(axis=(1, 2)))
 
 
 def _dumped(job: Job, block: Block, readers: dict[int, FrameReader]) -> Iterator[np.ndarray]:

@@ -124,9 +124,10 @@ def read_metadata(manifest: Manifest) -> tuple[Metadata, str]:
         content = CODEC.decode(manifest.read(f"{name}/{_only_chunk(len(array['shape']))}"))
         return np.frombuffer(content, array["dtype"]).reshape(array["shape"])
 
+    stored: dict[str, Any] = {name: read(name) for name in ARRAY_UNITS if f"{name}/.zarray" in documents}
     geometry = Geometry(
         **{name: attrs[name] for name in _SCALARS},
-        **{name: read(name) for name in ARRAY_UNITS if f"{name}/.zarray" in documents},
+        **stored,
         sol=slice(*attrs["sol"]),
         plates=attrs["plates"],
         x_points=tuple(attrs["x_points"]),
