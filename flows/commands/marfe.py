@@ -135,6 +135,9 @@ def replay(
         _say(f"First alarm at {alarms.iloc[0]:g} ms; on in {len(alarms)} of {observable} observable cycles.")
     else:
         _say(f"No alarm in the {observable} observable cycles.")
+    if len(visible := readings.loc[readings["area"] > 0, "time_ms"]):
+        # The alarm is for growth, so a steady MARFE raises none.
+        _say(f"A MARFE is visible in {len(visible)} cycles, first at {visible.iloc[0]:g} ms.")
     if len(blind):
         _say(
             "Cycles not observable: "

@@ -52,11 +52,11 @@ def read_truth(path: Path, shots: Shots) -> dict[int, np.ndarray]:
         if len(steps := np.diff(np.unique(times[rows]))):
             row = rows[(before := latest(times[rows], observations[:, TIME]))]
             fresh = (before >= 0) & (observations[:, TIME] - times[row] < np.median(steps) - TIME_TOLERANCE)
-            if fresh.any():
+            if np.isfinite(areas[row][fresh]).any():
                 truth[shot] = np.where(fresh, areas[row], np.nan)
     if not truth:
         raise InputError(
-            f"{path} covers none of the scored shots, such as {next(iter(shots))}. Check its shots and times."
+            f"{path} gives an area for none of the scored shots, such as {next(iter(shots))}. Check its columns."
         )
     return truth
 

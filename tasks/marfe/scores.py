@@ -71,7 +71,9 @@ class Scorer:
                 *_rankings(bootstrap, list(RANKINGS.values()), targets, scores, [True] * len(shots)),
                 *_rankings(bootstrap, [auroc], targets, scores, [~there for there in present]),
                 *_rankings(bootstrap, [auroc], targets, scores, present),
-                *(bootstrap.of_sums(_quotient, counts[:, pair]) for pair in ([0, 2], [1, 2], [3, 4])),
+                bootstrap.of_sums(_quotient, counts[:, [0, 2]]),
+                bootstrap.of_sums(_quotient, counts[:, [1, 2]], most=1),
+                bootstrap.of_sums(_quotient, counts[:, [3, 4]]),
             ]
             ranked = ranked_counts(pooled[known], np.concatenate(scores)[known])
             curves.append([recall_at(rate)(ranked) for rate in FALSE_ALARM_RATES])
@@ -126,8 +128,8 @@ class Scorer:
             labels = (self.cleaner.bright(observations), self.cleaner.label(observations))
             counts.append([*((label != truth).sum() for label in labels), known.sum()])
         return [
-            _bounds(bootstrap.of_sums(_quotient, np.array(counts)[:, pair]))
-            for pair in ([0, 2], [1, 2], [1, 0])
+            _bounds(bootstrap.of_sums(_quotient, np.array(counts)[:, pair], most))
+            for pair, most in (([0, 2], 1), ([1, 2], 1), ([1, 0], np.inf))
         ]
 
 

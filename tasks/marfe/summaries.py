@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from ..report.charts import Figure, Line, Panel, Table, cell_text
+from ..report.charts import Figure, Line, Panel, Table
 from .baselines import FORECAST
 from .image import Status
 
@@ -28,7 +28,10 @@ _BRIEF = {
     "warning_ms": "Warning\n(ms)",
     "false_alarms": "Alarms per\nquiet shot",
 }
-_CIRCULAR = "Refined labels use the signals that the models read, which can flatter the models."
+_CAVEATS = {
+    "raw": " Raw labels take every glint for a MARFE.",
+    "refined": " Refined labels use the signals that the models read, which can flatter the models.",
+}
 
 
 def _titled(title: str, store: xr.Dataset) -> str:
@@ -65,7 +68,8 @@ def training_table(model: xr.Dataset) -> Table:
 
 
 def _with_interval(bounds: xr.DataArray) -> str:
-    value, low, high = map(cell_text, bounds.values.tolist())
+    decimals = 1 if bounds.coords.get("metric") == "warning_ms" else 3
+    value, low, high = (f"{number:z.{decimals}f}" if number == number else "–" for number in bounds.values)
     return f"{value} ({low} to {high})" if np.isfinite(bounds).all() else value
 
 
@@ -74,7 +78,7 @@ def _caption(part: xr.Dataset) -> str:
         f"{part['shots'].item()} unseen shots, {part['marfe_shots'].item()} with a MARFE; "
         f"{part['worsening_cycles'].item()} of {part['cycles'].item()} cycles worsen."
     )
-    return f"{text} {_CIRCULAR}" if part["reference"] == "refined" else text
+    return text + _CAVEATS.get(part["reference"].item(), "")
 
 
 def brief_table(scores: xr.Dataset, reference: str) -> Table:

@@ -158,7 +158,7 @@ def test_the_command_line_replays_without_torch(trained, command):
     done = command(
         "marfe", "replay", trained, shot, env={"PYTHONPROFILEIMPORTTIME": "1", "HOME": str(trained)}
     )
-    assert "First alarm at" in done.stdout
+    assert "First alarm at" in done.stdout and "A MARFE is visible" in done.stdout
     assert " onnxruntime\n" in done.stderr and " torch\n" not in done.stderr
 
 

@@ -77,6 +77,7 @@ def test_truth_is_held_until_its_next_value_is_due(tmp_path):
         ("shot,time_ms,area\n7,1,0\n7,2,35\n", "line 3"),
         ("shot,time_ms,area\n7,1,0\n7,1,0.5\n", "second area"),
         ("shot,time_ms,area\n8,1,0\n8,2,0\n", "none of the scored shots"),
+        ("shot,time_ms,area\n7,1,\n7,2,\n", "none of the scored shots"),
     ],
 )
 def test_doubtful_truth_is_refused(tmp_path, text, message):
