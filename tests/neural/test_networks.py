@@ -20,7 +20,7 @@ def layout(rows, nz, inputs=2, plates=(0, 0, 1, 1)):
 
 
 def planes(rows, nz, channels=2):
-    return torch.from_numpy(np.random.default_rng(1).normal(size=(2, channels, rows, nz)).astype("f4"))
+    return torch.from_numpy(np.random.default_rng(1).normal(size=(3, channels, rows, nz)).astype("f4"))
 
 
 def jolted(network):
@@ -50,7 +50,7 @@ def test_the_latent_grid_is_the_studys():
 def test_every_network_fits_any_grid_and_uses_all_its_weights(name, rows, nz):
     network = jolted(build_network(name, layout(rows, nz), "small"))
     output = network(planes(rows, nz, 6 if name == RESIDUAL else 2))
-    assert output.shape == (2, 4, rows, nz)
+    assert output.shape == (3, 4, rows, nz)
     output.square().mean().backward()
     assert all(p.grad.isfinite().all() for p in network.parameters())
 
@@ -92,6 +92,8 @@ def test_gaot_equals_the_gather_based_version_in_outputs_and_gradients(rows, nz)
         map(torch.nn.utils.parameters_to_vector, ([g.contiguous() for g in each] for each in gradients)),
     ):
         assert (ours - plain).norm() < 1e-4 * plain.norm()
+    with torch.no_grad():  # which takes the fused attention
+        assert (network(inputs) - outputs[1]).norm() < 1e-4 * outputs[1].norm()
 
 
 def test_gaot_compiles_as_one_graph_and_runs_in_bf16():

@@ -131,11 +131,11 @@ def test_a_failed_job_names_its_cause_and_the_others_are_kept(run, corpus, monke
 
 
 def test_queued_jobs_share_what_is_left_of_the_budget_and_all_anneal(corpus, tmp_path, workers):
-    pilot.register(corpus, tmp_path, **QUICK | {"epochs": 100_000}, seeds=workers.count + 1, budget="100s")
+    pilot.register(corpus, tmp_path, **QUICK | {"epochs": 100_000}, seeds=workers.count + 1, budget="2000s")
     (work := read_protocol(tmp_path).work).mkdir(parents=True)
-    Clock(spent=84, attempt=1).write(work)
+    Clock(spent=1923, attempt=1).write(work)  # 12 s to train; the 65 s reserve absorbs a busy machine
     store = pilot.run(tmp_path, cluster=workers)
-    assert 88 < store.spent_seconds < 100
+    assert 1929 < store.spent_seconds < 2000
     assert (store.check_progress.sel(model="cnn_small").max("check") > 0.5).all()
 
 

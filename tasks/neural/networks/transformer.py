@@ -10,6 +10,8 @@ from .layout import Layout, pad_to_patches
 
 HEAD_WIDTH = 32
 PATCH = (4, 9)
+CACHED_LOGITS = 2**19
+"""How many attention logits a CPU takes on at once, so that they stay in its cache."""
 
 
 def perceptron(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
@@ -27,13 +29,16 @@ class TransformerLayer(nn.Module):
     def forward(self, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
         """`tokens` is (batch, token, width); `bias`, (head, token, token), is added to the logits."""
         queries, keys, values = self.project(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if bias is None or tokens.is_cuda:
+        if bias is None or tokens.is_cuda or not bias.requires_grad:
             mask = None if bias is None else bias[None].to(queries.dtype)
             attended = functional.scaled_dot_product_attention(queries, keys, values, mask)
         else:
             # The CPU's fused kernel cannot learn a bias, and torch's fallback is slower than this.
-            logits = (queries * queries.shape[-1] ** -0.5) @ keys.mT
-            attended = logits.add_(bias).softmax(-1) @ values
+            samples = max(CACHED_LOGITS // bias.numel(), 1)
+            parts = (part.split(samples) for part in (queries * queries.shape[-1] ** -0.5, keys, values))
+            attended = torch.cat(
+                [(q @ k.mT).add_(bias).softmax(-1) @ v for q, k, v in zip(*parts, strict=True)]
+            )
         tokens = tokens + self.merge(attended.transpose(1, 2).flatten(2))
         return tokens + self.feed_forward(tokens)
 
