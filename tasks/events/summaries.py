@@ -67,7 +67,7 @@ def _with_interval(row: dict[str, Any], score: str) -> str | None:
     value, low, high = (row.get(score + end, math.nan) for end in ("", "_low", "_high"))
     if math.isnan(value):
         return None
-    return f"{value:.3f}" + ("" if math.isnan(low) else f" [{low:.2f}, {high:.2f}]")
+    return f"{value:.3f}" + ("" if math.isnan(low) else f"\n[{low:.2f}, {high:.2f}]")
 
 
 def search_table(query: str, hits: pd.DataFrame, limit: int) -> Table:

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from filament_tracer.storage.labels import State
 from filament_tracer.storage.shots.shot import open_shot
+from filament_tracer.tasks.events.learning.features import extract
 from filament_tracer.tasks.events.rules.registry import Rules
 from filament_tracer.tasks.events.rules.selection import exclusion
 from filament_tracer.tasks.events.settings import PHENOMENA
@@ -151,6 +152,7 @@ def test_a_signal_too_slow_to_show_it_is_not_observable(tmp_path, event):
     )
     (row,) = labels_of(shot, event)
     assert not shot.faults and row.state == State.NOT_OBSERVABLE and "kHz" in row.attrs["reason"]
+    assert not extract(shot, event).observable.any()  # nor to a learned labeller
 
 
 @pytest.mark.parametrize("event", ["elm", "confinement"])

@@ -191,7 +191,9 @@ def extract(shot: Shot, event: str) -> Features | None:
         return None
     read = _Reader(shot, grid)
     values = _EXTRACTORS[event](read).astype(np.float32)
-    return Features(grid, values, known_bins(values, grid)[0], tuple(dict.fromkeys(read.names)))
+    rate = getattr(getattr(shot.profile, event), "min_rate_khz", 0)
+    fast_enough = bool(shot.first(*read.names[:1], min_rate_khz=rate))
+    return Features(grid, values, known_bins(values, grid)[0] & fast_enough, tuple(dict.fromkeys(read.names)))
 
 
 def known_bins(values: np.ndarray, grid: Grid) -> np.ndarray:
