@@ -23,6 +23,7 @@ SUITES = (
     "marfe",
 )
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+TIMES = ("s", "ms", "µs")
 HEADER = "| Job | Ours | Peer | Peer ÷ ours | Reading alone | Target | Met |\n|---|---|---|---|---|---|---|"
 
 
@@ -32,7 +33,7 @@ def amount(value, unit):
 
 def row(result):
     peer = f"{result.peer_name}: {amount(result.peer, result.unit)}" if result.peer is not None else ""
-    ratio = f"{result.peer / result.ours:.1f}×" if result.peer is not None else ""
+    ratio = f"{result.peer / result.ours:.1f}×" if result.peer is not None and result.unit in TIMES else ""
     met = {True: "yes", False: "**no**", None: ""}[None if result.met is None else bool(result.met)]
     cells = result.job, amount(result.ours, result.unit), peer, ratio, amount(result.floor, result.unit)
     return "| " + " | ".join((*cells, result.target, met)) + " |"

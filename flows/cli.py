@@ -39,6 +39,7 @@ app = App(
     version=_version,
     default_parameter=Parameter(negative_iterable=(), negative_none=()),
     result_action="return_none",
+    suppress_keyboard_interrupt=False,
 )
 for order, (name, (target, summary)) in enumerate(COMMANDS.items()):
     app.command(f"{__package__}.commands.{target}", name=name, help=summary, sort_key=order)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from .errors import InputError
 
 RESULTS_MARKER = ".filament-tracer"
 MANIFEST = ".manifest.json"
+_NO_ROOM_BYTES = 2**16
 _LOCKS_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524)  # 524: Cray DVS, as at NERSC
 
 
@@ -25,6 +27,11 @@ def atomic(path: Path) -> Iterator[Path]:
         with temporary.open("rb") as file:
             os.fsync(file.fileno())
         temporary.replace(path)
+    except Exception as error:
+        # NumPy, torch and others report a short write in their own ways, without its cause.
+        if path.parent.is_dir() and shutil.disk_usage(path.parent).free < _NO_ROOM_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path)) from error
+        raise
     finally:
         temporary.unlink(missing_ok=True)
 

@@ -3,6 +3,7 @@
 import getpass
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import time
@@ -11,7 +12,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Client
 
 from ...cluster_configs.model import ClusterConfig, GpuPool, Pool
@@ -20,6 +20,12 @@ from ..console import note, warn
 from . import scheduler
 from .processes import WORKER_MODULE, log_tail, scheduler_host, shared_folder, worker_environment
 from .workers import Workers
+
+# Importing dask-jobqueue makes Ctrl-C exit with status 0, as if the work had finished.
+_on_ctrl_c = signal.getsignal(signal.SIGINT)
+from dask_jobqueue.slurm import SLURMJob  # noqa: E402
+
+signal.signal(signal.SIGINT, _on_ctrl_c)
 
 MAX_SILENT_JOBS = 2
 LONGEST_POLL = 30.0  # seconds; squeue is a shared service

@@ -168,8 +168,14 @@ def label_events(shots: TypedList, out: Typed, machine: Typed, cluster: Typed | 
         machine: A shipped profile, such as mast or diii-d, or a profile's YAML file.
         cluster: Where to compute: a cluster's name, a YAML file or tcp://HOST:PORT. Default: this machine.
     """
+    from ...tasks.events.summaries import label_table
     from ..stages import events
 
     with shared_pools(cluster) as pools:
-        step("label", events.label, shots, out, machine=machine, cluster=pools)
+        rows = step("label", events.label, shots, out, machine=machine, cluster=pools)
+    if len(rows):
+        publish_table(label_table(rows))
     publish("Event catalog", Path(out) / "events.parquet", [])
+    if failed := rows.attrs["failed"]:
+        reasons = " ".join(list(failed.values())[:10])
+        raise InputError(f"{len(failed)} of the files could not be labelled; the rest are saved. {reasons}")

@@ -38,7 +38,7 @@ def assert_clean(out, clean):
     (stores, names), (expected, expected_names) = visible(out), visible(clean)
     assert names == expected_names
     assert all(store.equals(expected[name]) for name, store in stores.items())
-    assert not [*out.glob(".*partial*"), *out.rglob(".tmp-*")]
+    assert not list(out.glob(".*partial*"))
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import xarray as xr
 from filament_tracer import flows
@@ -82,3 +83,15 @@ def test_watch_analyses_what_is_new_or_grown_and_survives_bad_and_busy_shots(tmp
     write_run(shots / "good", replace(short, frames=16))
     assert flows.watch(shots, out, **LIGHT) == {"bad": "new", "good": "updated"}
     assert xr.open_zarr(out / "good/corpus.zarr").sizes["time"] == 16
+
+
+@pytest.mark.system
+def test_the_labelling_flow_saves_good_shots_and_fails_for_a_bad_one(tmp_path):
+    from filament_tracer.flows.orchestration import api
+    from filament_tracer.flows.orchestration.flows import label_events
+
+    flows.events.example(tmp_path / "example", shots=1)
+    (tmp_path / "example/shots/99.h5").write_text("not a shot")
+    with api.prefect_api(), pytest.raises(flows.InputError, match=r"1 of the files.*99\.h5"):
+        label_events([str(tmp_path / "example/shots")], str(tmp_path / "out"), "synthetic")
+    assert pd.read_parquet(tmp_path / "out/events.parquet").shot.nunique() == 1

@@ -57,7 +57,7 @@ def test_no_job_outlives_an_interrupted_flow(tmp_path, cluster_file, stop):
     ) as driver:
         wait_until(lambda: len(queued()) == 2)
         driver.send_signal(stop)
-        assert driver.wait(120) != 0
+        assert driver.wait(120) != 0, log.read_text()
     assert not queued()
     assert "Traceback" not in log.read_text()
 
