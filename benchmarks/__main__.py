@@ -1,4 +1,4 @@
-"""Runs the benchmark suites, and rewrites their rows of docs/performance.md: python -m benchmarks [SUITE...]"""
+"""Runs the benchmark suites, and rewrites their tables in docs/performance.md."""
 
 import argparse
 import os

@@ -25,7 +25,7 @@ def load_config(choice: str | os.PathLike[str] | None) -> ClusterConfig:
     path = SHIPPED.get(str(choice).lower().replace("_", "-"), Path(choice).expanduser())
     if not path.is_file():
         raise InputError(
-            f"There is no cluster '{choice}'. Give a YAML file, tcp://HOST:PORT, or one of: {', '.join(SHIPPED)}."
+            f"There is no cluster '{choice}'. Give a YAML file, tcp://HOST:PORT, or: {', '.join(SHIPPED)}."
         )
     return load_yaml(path, ClusterConfig)
 
@@ -50,7 +50,7 @@ def connect(
 class Pools:
     """A cluster's pools, shared by several stages so that they wait in Slurm's queue once.
 
-    A pool opens when it is first borrowed. It closes at the end, or as soon as it is idle while another works.
+    A pool opens when it is first borrowed. It closes at the end, or once it is idle while another works.
     """
 
     def __init__(self, choice: ClusterChoice) -> None:

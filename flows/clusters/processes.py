@@ -28,9 +28,7 @@ def local_cores(config: ClusterConfig) -> int:
     if config.cpu.workers:
         return config.cpu.workers
     if shutil.which("sbatch") and "SLURM_JOB_ID" not in os.environ and usable_cores() > LOGIN_NODE_WORKERS:
-        note(
-            f"This looks like a Slurm login node, so {LOGIN_NODE_WORKERS} workers run. See --cluster for more."
-        )
+        note(f"This looks like a Slurm login node, so {LOGIN_NODE_WORKERS} workers run. See --cluster.")
         return LOGIN_NODE_WORKERS
     return usable_cores()
 

@@ -1,4 +1,4 @@
-"""Workers in Slurm jobs, which are submitted when there is work, replaced as they end, and always cancelled."""
+"""Workers in Slurm jobs: submitted when there is work, replaced as they end, and always cancelled."""
 
 import getpass
 import os
