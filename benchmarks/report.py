@@ -1,12 +1,14 @@
-"""The report of the study-sized run: the time to build it, its size, and the time until its first tab shows."""
+"""The report: the time to build it, its size, and the time until its first tab shows."""
 
 import shutil
+import statistics
 import time
+from dataclasses import replace
 
 from filament_tracer import flows
 from filament_tracer.storage.store import open_store
 
-from .data import study_corpus
+from .data import SMALL, study_corpus, written
 from .harness import Result, run_command, timed
 
 CHROMIUM_FLAGS = [
@@ -17,14 +19,23 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 FIRST_CARD_DRAWN = "document.querySelector('[role=tabpanel]:not([hidden]) .card')?.ariaBusy === 'false'"
+ODD = replace(SMALL, nx=30, ny=24, nz=47, frames=250, fields=("Ne", "Te"), zperiod=3)
+OPENINGS = 3
 
 
 def measure(work, quick):
-    corpus = study_corpus(work, quick)
-    folder = work / ("small-results" if quick else "study-results")
+    yield from _report(study_corpus(work, quick), work / ("small-results" if quick else "study-results"))
+    if not quick:
+        corpus = flows.ingest(written(work / "report-odd", ODD), work / "report-odd.zarr")
+        for result in _report(corpus, work / "report-odd-results"):
+            job = f"{result.job} ({ODD.frames} frames of {ODD.nx} × {ODD.ny} × {ODD.nz}, two fields)"
+            yield replace(result, job=job, target="", met=None)
+
+
+def _report(corpus, folder):
     flows.correlate(corpus, folder)
     flows.predict(corpus, folder)
-    out = work / "report"
+    out = folder.with_name("report")
     shutil.rmtree(out, ignore_errors=True)
 
     floor, _ = timed(
@@ -41,7 +52,7 @@ def measure(work, quick):
     job = f"report.html, with {'every' if whole else 'not every'} variant of every figure"
     yield Result(job, megabytes, "MB", target="under 25 MB", met=megabytes < 25)
     if chromium := shutil.which("chromium"):
-        seconds = _first_tab(chromium, page)
+        seconds = statistics.median(_first_tab(chromium, page) for _ in range(OPENINGS))
         yield Result(
             "report.html: until its first figure is drawn", seconds, target="under 2 s", met=seconds < 2
         )

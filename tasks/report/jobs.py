@@ -1,4 +1,4 @@
-"""The blocks of work that a report is cut into. Each writes its own files and returns its part of the page."""
+"""The blocks of work that a report is cut into. Each writes its files and returns its part of the page."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -80,7 +80,8 @@ def run_jobs(
         return [TorusJob(run.corpus, label, folder)] if run.corpus and not run.no_torus else []
 
     def cards(kind: str) -> list[Job]:
-        items = section(kind).describe(run.stores[kind])
+        # A copy caches what it reads apart, so that memory does not grow with each run drawn.
+        items = section(kind).describe(run.stores[kind].copy())
         return [CardJob(kind, variants, label, folder, export) for variants in by_name(items)]
 
     return {"torus": torus} | {kind: partial(cards, kind) for kind in run.stores}

@@ -115,7 +115,7 @@ def _x_room(axis: Axis, width: float) -> tuple[float, bool]:
 
 
 def _bars(rows: list[list[Plot]], index: int, column: int) -> list[ColourBar]:
-    """A colour bar stands beside the last panel of a row that uses it, unless the row above has just the same."""
+    """A colour bar stands beside the last panel of a row that uses it, unless the row above has the same."""
 
     def used(plots: list[Plot]) -> dict[ColourBar, None]:
         return dict.fromkeys(grid.bar for plot in plots for grid in plot.grids)

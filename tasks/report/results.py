@@ -77,7 +77,7 @@ class Results:
         mine = self._attributes.get("corpus_fingerprint")
         mixed = [
             f"The {kind} results are from another corpus (run {self.stores[kind].attrs['run_name']}, or an "
-            f"earlier state of it) than the {first} results. Compute both from one corpus before comparing them."
+            f"earlier state of it) than the {first} results. Compute both from one corpus to compare them."
             for kind in others
             if self.stores[kind].attrs.get("corpus_fingerprint", mine) != mine
         ]
@@ -122,7 +122,7 @@ def open_results(path: str | os.PathLike[str]) -> Results:
 
 
 def by_label(runs: Sequence[Results]) -> dict[str, Results]:
-    """Each run under the shortest of its name, its name and folder, or its name and path, that is its alone."""
+    """Each run under its name, with its folder or whole path where another run has that name."""
     choices = [(run.name, f"{run.name} in {run.folder.name}", f"{run.name} in {run.folder}") for run in runs]
     labelled = {}
     for run, mine in zip(runs, choices, strict=True):

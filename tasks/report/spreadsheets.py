@@ -15,7 +15,7 @@ _CURVE_COLUMNS = ("panel", "title", "series", "x_label", "y_label", "x", "y", "l
 
 
 def write_numbers(item: Figure | Table, folder: Path, stem: str) -> None:
-    """STEM.csv holds a table, or every curve of a figure; STEM_panelN.csv holds the image of its Nth panel."""
+    """STEM.csv holds a table, or every curve of a figure; STEM_panelN.csv holds its Nth panel's image."""
     folder.mkdir(parents=True, exist_ok=True)
     if isinstance(item, Table):
         write_csv(folder / f"{stem}.csv", item.columns, item.rows)

@@ -226,7 +226,7 @@ class Drawing:
 
 
 def _pixels(centres: np.ndarray, axis: Axis, inches: float) -> tuple[np.ndarray, tuple[float, float]]:
-    """The cell that each pixel along an axis shows, and the shares of the axis at which the pixels start and end.
+    """The cell that each pixel along an axis shows, and the stretch of the axis, 0 to 1, that they cover.
 
     Even cells are one pixel each. Sampling uneven ones here is much quicker than drawing them as a mesh.
     """

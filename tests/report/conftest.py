@@ -32,7 +32,7 @@ def results(analysed, tmp_path):
 
 @pytest.fixture(scope="module")
 def blank_figures():
-    """Spares the drawing of static figures, for workers in this process: each file holds its figure's title."""
+    """Spares the drawing of static figures, for workers in this process: each file holds its title."""
 
     def draw(figure, *paths, **options):
         for path in paths:

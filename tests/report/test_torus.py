@@ -1,5 +1,9 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
+from filament_tracer import flows
+from filament_tracer.storage.corpus.reader import open_corpus
 from filament_tracer.tasks.report.torus.volume import read_volume, why_no_torus
 from report_support import FRAMES, WEDGE, filament, filament_corpus
 
@@ -19,6 +23,21 @@ def test_a_filament_is_the_same_all_along_its_field_lines(tmp_path, stored_align
     np.testing.assert_allclose(volume.nodes[2], twist[grid.sol].T)
     np.testing.assert_allclose(volume.cuts["δNe"], np.sqrt(2) * filament(-twist, frame), atol=1e-4)
     assert not volume.values["δφ"].any()
+
+
+def test_real_filaments_continue_from_plane_to_plane(tmp_path, workers):
+    """Nothing in the example's input is field-aligned, so only the true map can make neighbours agree."""
+    corpus = open_corpus(flows.ingest(flows.EXAMPLE, tmp_path / "c.zarr", fields=["Te"], cluster=workers))
+
+    def likeness(planes):
+        return np.array([np.corrcoef(a.ravel(), b.ravel())[0, 1] for a, b in pairwise(planes)])
+
+    along_the_field = likeness(read_volume(corpus).values["δTe"].swapaxes(0, 1))
+    stored = np.array([corpus.read("Te", y, rows=corpus.geometry.sol) for y in corpus.planes])
+    stored -= stored.mean(axis=1, keepdims=True)
+    at_fixed_angle = likeness(stored - stored.mean(axis=-1, keepdims=True))
+    assert along_the_field.min() > 0.7 and np.median(along_the_field) > 0.95
+    assert np.median(at_fixed_angle) < 0.3
 
 
 def test_field_lines_run_from_plate_to_plate_in_small_steps(tmp_path):

@@ -42,7 +42,7 @@ export function whenSeen(host, draw) {
   };
   new IntersectionObserver(sight, { rootMargin: "200px" }).observe(host);
   const drawIfNear = () => near && draw();
-  new ResizeObserver(drawIfNear).observe(host);
+  new ResizeObserver(() => pause(300).then(drawIfNear)).observe(host); // a passing size is not drawn
   return drawIfNear;
 }
 

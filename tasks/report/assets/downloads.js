@@ -85,11 +85,12 @@ export function savePicture({ host, plot, area }, { view, scene, frame }) {
     return { ...unseen, mode: "markers", marker, showlegend: false };
   });
   const words = [...caption(view), scene.frame_labels[frame]].filter(Boolean);
-  const margin = { l: 90, t: 64, b: 90, autoexpand: false };
+  const margin = { l: 90, t: 72, b: 80, autoexpand: false };
   const width = Math.max(
     margin.l + area.width + 90 * bars.length + (keys.length ? 220 : 20),
     7 * words.join(" · ").length,
   );
+  const height = area.height + margin.t + margin.b;
   const axis = (name) => ({
     ...host.layout[`${name}axis`],
     showticklabels: true,
@@ -97,7 +98,12 @@ export function savePicture({ host, plot, area }, { view, scene, frame }) {
   });
   const layout = {
     ...host.layout,
-    title: { text: plain(plot.title || " "), subtitle: { text: plain(words.join(" · ")) }, x: 0.02, y: 0.95 },
+    title: {
+      text: plain(plot.title || " "),
+      subtitle: { text: plain(words.join(" · ")) },
+      x: 0.02,
+      y: 1 - 24 / height,
+    },
     margin: { ...margin, r: width - margin.l - area.width },
     xaxis: axis("x"),
     yaxis: axis("y"),
@@ -107,7 +113,7 @@ export function savePicture({ host, plot, area }, { view, scene, frame }) {
   const data = [...host.data.map((trace) => ({ ...trace, showlegend: false })), ...keys, ...bars];
   const options = {
     width,
-    height: area.height + margin.t + margin.b,
+    height,
     scale: 3,
     filename: fileStem([...words, plot.title]),
   };

@@ -22,7 +22,7 @@ _MOST_ROWS = 10
 
 
 def draw_still(volume: Volume, *paths: Path, source: str = "") -> bytes:
-    """Three quarters of the torus, with the stretches of field lines where the first field passes the threshold.
+    """Three quarters of the torus, with field lines drawn where the first field passes the threshold.
 
     Writes each path, and returns the picture as a JPEG.
     """
@@ -83,7 +83,7 @@ def _strokes(volume: Volume, values: np.ndarray) -> Iterator[tuple[np.ndarray, s
             yield _swept(segments), colour, 1.3
     angles = np.arange(0, _SWEEP + _STEP / 2, _STEP)
     for band, colour in zip(volume.bands.values(), BAND_COLOURS, strict=True):
-        for radius, height in band.T[:: -(-band.shape[1] // _MOST_ROWS)]:
+        for radius, height in band.T:
             yield _segments(np.array(np.broadcast_arrays(radius, height, angles))), colour, 2.2
     for line in volume.field_lines:
         yield _swept(_segments(line)), LINE_COLOUR, 0.6

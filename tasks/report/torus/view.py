@@ -59,9 +59,10 @@ def make_view(volume: Volume, still: bytes) -> TorusView:
     }
     _, planes, rows = volume.nodes.shape
     method = (
-        f"The last {len(volume.time)} frames analysed, less each cell's mean over the last {volume.mean_frames} "
-        "frames and less the toroidal mean. σ is the rms of what is left, over the scrape-off layer of each "
-        f"poloidal plane. Surfaces use {planes} planes, {rows} of the {volume.sol_rows} scrape-off-layer rows "
+        f"The last {len(volume.time)} frames analysed, less each cell's mean over the last "
+        f"{volume.mean_frames} frames and less the toroidal mean. σ is the rms of what is left, over the "
+        "scrape-off layer of each poloidal plane, so a tube's thickness is not its amplitude. "
+        f"Surfaces use {planes} planes, {rows} of the {volume.sol_rows} scrape-off-layer rows "
         f"and the modes up to n = {volume.highest_n:.4g}; between planes they are interpolated along field "
         f"lines. The poloidal cut, at toroidal angle 0, shows every cell and mode between ±{CUT_LIMIT:g}σ. "
         f"The computed wedge is {np.degrees(volume.wedge):.4g}° and periodic."

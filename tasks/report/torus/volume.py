@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 SYMBOLS = {"Te": "δTe", "Ne": "δNe", "phi": "δφ"}
 FRAMES, MEAN_FRAMES = 16, 128
 MOST_ROWS, MOST_MODES, MOST_PLANES = 20, 12, 64
+_BAND_ROWS = 10
 THRESHOLD = 1.8
 _LINE_STEP = np.radians(2)
 
@@ -89,12 +90,13 @@ def read_volume(corpus: "Corpus") -> Volume:
         values[symbol], cuts[symbol] = np.stack(tubes, axis=1), cut
     first, last = ((f"{name} plate", y) for name, y in grid.plates.items())
     bands = dict([first, ("midplane", grid.y_midplane), last])
+    across = _spread(np.arange(grid.nx)[grid.sol], _BAND_ROWS)
     return Volume(
         values=values,
         cuts=cuts,
         corners=grid.corners,
         nodes=np.array([array[np.ix_(rows, planes)].T for array in (grid.R, grid.Z, twist)]),
-        bands={name: np.array([grid.R[grid.sol, y], grid.Z[grid.sol, y]]) for name, y in bands.items()},
+        bands={name: np.array([grid.R[across, y], grid.Z[across, y]]) for name, y in bands.items()},
         zperiod=grid.zperiod,
         highest_n=modes * grid.zperiod,
         sol_rows=len(range(grid.nx)[grid.sol]),
