@@ -81,10 +81,10 @@ def _open_null_run(path: Path, corpus: Corpus, plan: Plan) -> Corpus:
         raise InputError(f"The null run {other.path} has only one frame. Choose a longer run.")
     # The same simulation, ingested again or in part, would pair frames with themselves.
     _, own, others = np.intersect1d(corpus.time, other.time, return_indices=True)
-    planes = [
+    first, second = (
         run.read(plan.fields[0], plan.reference, at[-1:]) for run, at in ((corpus, own), (other, others))
-    ]
-    if len(own) > 1 and np.array_equal(*planes):
+    )
+    if len(own) > 1 and np.array_equal(first, second):
         raise InputError(
             f"The null run {other.path} shares frames with {corpus.path}. Choose an unrelated run."
         )

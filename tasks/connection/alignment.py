@@ -22,7 +22,7 @@ def field_line_phase(shift: np.ndarray, nz: int, dz: float, whole_cells: bool = 
         cells = np.round(cells)
     phase = np.exp(2j * np.pi * cells[..., None] * np.arange(nz // 2 + 1) / nz)
     if nz % 2 == 0:
-        phase[..., -1] = phase[..., -1].real
+        phase[..., -1] = np.real(phase[..., -1])
     return phase
 
 
@@ -40,28 +40,18 @@ def unalign(planes: Array, shift: np.ndarray, dz: float, whole_cells: bool = Fal
     return align(planes, -np.asarray(shift), dz, whole_cells)
 
 
-def decorrelation_time(planes: Array, frames: np.ndarray | None = None) -> float:
-    """The lag, in frames, at which the memory of real planes (time, ..., z) falls to 1/e.
-
-    It is read from the envelope over toroidal modes, so a pattern that only drifts has not decorrelated.
-    All modes count, n = 0 included. `frames` gives each plane's place in time, if there are holes.
-    """
-    xp = array_namespace(planes)
-    fluctuations = planes - planes[:1, ...]
-    fluctuations = fluctuations - xp.mean(fluctuations, axis=0)
-    scale = float(xp.max(xp.abs(fluctuations))) or 1.0
-    modes = xp.fft.rfft(fluctuations / scale, axis=-1)
-    return mode_decorrelation_time(xp.reshape(modes, (modes.shape[0], -1)), frames)
-
-
 def mode_decorrelation_time(series: Array, frames: np.ndarray | None = None) -> float:
-    """As `decorrelation_time`, for complex series (time, series) of zero mean and moderate size."""
+    """The lag, in frames, at which the memory of toroidal modes (time, series) of zero mean falls to 1/e.
+
+    It is read from their envelope, so a pattern that only drifts has not decorrelated. `frames` gives each
+    value's place in time, if there are holes. Values must be small enough to square.
+    """
     xp = array_namespace(series)
     count = series.shape[0]
-    frames = np.arange(count) if frames is None else np.asarray(frames) - frames[0]
-    span = int(frames[-1]) + 1
+    places = np.arange(count) if frames is None else np.asarray(frames) - frames[0]
+    span = int(places[-1]) + 1
     present = np.zeros(span)
-    present[frames] = 1
+    present[places] = 1
     if span > count:
         source = xp.asarray(np.cumsum(present).astype(np.int64) - 1)
         series = xp.take(series, source, axis=0) * xp.asarray(present[:, None], dtype=series.dtype)

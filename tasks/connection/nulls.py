@@ -20,6 +20,12 @@ def circular_shifts(frames: int, decorrelation: float, most: int = 99, lags: int
     return np.linspace(nearest, frames - nearest, max(count, 0)).round().astype(int)
 
 
+def beyond_memory(frames: np.ndarray, roll: int, lags: int, decorrelation: float) -> np.ndarray:
+    """The lags at which a record turned round by `roll` is a null. At the others, the lag undoes the turn."""
+    undone = np.unique(np.roll(frames, -roll) - frames)
+    return np.abs(np.arange(-lags, lags + 1)[:, None] - undone).min(axis=1) > MARGIN * decorrelation
+
+
 def p_value(observed: np.ndarray | float, null: np.ndarray) -> np.ndarray:
     """How often the null, along its first axis, reaches what was observed (counted as one more draw)."""
     return (1 + np.sum(null >= observed, axis=0)) / (1 + len(null))

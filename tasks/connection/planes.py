@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import to_host
 from .fluctuations import Baseline
-from .nulls import threshold
+from .nulls import beyond_memory, threshold
 from .peaks import Strength, judge, pooled, surfaces
 from .records import Record
 from .resampling import Resampling
@@ -36,7 +36,11 @@ def measure(job: Job) -> dict[int, Results]:
 
 def measure_curves(job: Job) -> dict[int, np.ndarray]:
     """Only the aligned n > 0 correlation against lag, for a reference that should be unrelated."""
-    return {sums.y: surfaces(sums.pattern.lagged(0), sums.pattern.bands)[0] for sums in sweep(job)}
+    curves = {sums.y: surfaces(sums.pattern.lagged(0), sums.pattern.bands)[0] for sums in sweep(job)}
+    if roll := job.reference.roll:
+        null = beyond_memory(job.reference.corpus.frames, roll, job.tiling.lags, job.survey.decorrelation[0])
+        return {y: np.where(null, curve, np.nan) for y, curve in curves.items()}
+    return curves
 
 
 def _resamplings(job: Job, sums: PlaneSums) -> tuple[list[Resampling], list[Resampling]]:
@@ -132,7 +136,7 @@ def _plate(job: Job, sums: PlaneSums, aligned: Lagged, headline: Results, resamp
         # With every row inside the wall, that control is the headline itself.
         "control": [headline, *controls, headline][: len(VIEWS)],
         "shift_map": [
-            normalised((to_host(view.total) @ turns).real, *view.powers[:, 0].sum(axis=1)[..., None])
+            normalised(np.real(to_host(view.total) @ turns), *view.powers[:, 0].sum(axis=1)[..., None])
             for view in (aligned, others[0])
         ],
     }

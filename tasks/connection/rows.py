@@ -39,13 +39,13 @@ class SameInstant:
     def sums(self, cells: np.ndarray) -> np.ndarray:
         """The product and the two sums of squares once each row is shifted, as (3, block, k, x)."""
         phase = self.phase(cells)
-        return np.stack([(self.cross * phase).real, self.powers[0], self.powers[1] * np.abs(phase) ** 2])
+        return np.stack([np.real(self.cross * phase), self.powers[0], self.powers[1] * np.abs(phase) ** 2])
 
     def pooled(self, views: Views, bands: np.ndarray) -> np.ndarray:
         """The same sums over each band (band, k) under each view, as (band, 3, block, view)."""
         weights = views.used * views.phase
         parts = zip((self.cross, *self.powers), (weights, views.used, np.abs(weights) ** 2), strict=True)
-        by_mode = np.stack([(sums.swapaxes(0, 1) @ weight.mT).real for sums, weight in parts], axis=1)
+        by_mode = np.stack([np.real(sums.swapaxes(0, 1) @ weight.mT) for sums, weight in parts], axis=1)
         return np.tensordot(bands, by_mode, axes=1)
 
     def scan(self, cells: np.ndarray | None = None) -> np.ndarray:

@@ -155,7 +155,7 @@ class CrossSpectrum:
     def row_correlation(self) -> np.ndarray:
         """Each row's aligned correlation, as (x, lag)."""
         window = 2 * self.lags + 1
-        cross = to_host(to_lags(self._row_cross))[:, 0, :window].real
+        cross = np.real(to_host(to_lags(self._row_cross))[:, 0, :window])
         return np.where(self._pairs.sum(axis=0)[:window] > 0.5, normalised(cross, *self._row_powers), np.nan)
 
 
@@ -185,7 +185,7 @@ def _contiguous(array: Array) -> Array:
     return xp.reshape(xp.reshape(array, (-1,), copy=True), array.shape)
 
 
-def normalised(cross: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def normalised(cross: Array, first: Array, second: Array) -> np.ndarray:
     """A sum of products over the root of its two sums of squares; NaN where nothing fluctuates."""
     product = first * second
     return cross / np.sqrt(np.where(product > 0, product, np.nan))

@@ -105,7 +105,8 @@ def sweep(job: Job) -> Iterator[PlaneSums]:
             sums.cross += cross
             sums.powers += source_power, own_power.real
             own = tiles[0].start + np.flatnonzero(present[tiles[0].start : tiles[-1].stop])
-            sums.history.append(np.stack([to_host(modes[0, plan.rows, :]).real.sum(axis=0), power])[:, own])
+            level = np.real(to_host(modes[0, plan.rows, :])).sum(axis=0)
+            sums.history.append(np.stack([level, power])[:, own])
             del modes
             if stretch is stretches[-1]:
                 sums.drop_rounding(plan.rows)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from connection_support import noise
 from filament_tracer.tasks.bootstrap import interval, intervals
-from filament_tracer.tasks.connection.alignment import align, decorrelation_time, unalign
+from filament_tracer.tasks.connection.alignment import align, mode_decorrelation_time, unalign
 from filament_tracer.tasks.connection.nulls import circular_shifts, p_value, threshold
 
 
@@ -29,10 +29,14 @@ def test_the_nyquist_mode_keeps_its_real_part():
     np.testing.assert_allclose(align(zigzag, np.array([1 / 3]), 1.0), zigzag / 2)
 
 
+def decorrelation_time(planes, frames=None):
+    return mode_decorrelation_time(np.fft.rfft(planes).reshape(len(planes), -1), frames)
+
+
 @pytest.mark.parametrize("drift", [0, 1.7])
 @pytest.mark.parametrize("kept", [np.arange(2000), np.flatnonzero(np.arange(2000) % 7 < 4)])
 def test_decorrelation_time_is_the_planted_memory_whatever_the_drift_and_holes(drift, kept):
-    planes = (1e19 * (50 + noise(0, (2000, 4, 9), np.exp(-1 / 6), drift))).astype(np.float32)
+    planes = noise(0, (2000, 4, 9), np.exp(-1 / 6), drift)
     assert decorrelation_time(planes[kept], kept) == pytest.approx(6, rel=0.12)
 
 

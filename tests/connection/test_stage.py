@@ -102,6 +102,13 @@ def test_the_study_preset_a_null_run_and_a_cut(corpus, tmp_path, workers):
     assert store.null_run_correlation.sel(lag=0) == pytest.approx(expected, abs=1e-5)
 
 
+def test_the_study_null_is_left_out_where_a_lag_undoes_its_shift(corpus, tmp_path, workers):
+    store = flows.correlate(corpus, tmp_path, cluster=workers, preset="study", lag_window=40)
+    assert store.study_null_correlation.sel(lag=-30).isnull().all()
+    assert store.study_null_correlation.sel(lag=slice(-20, None)).notnull().all()
+    assert abs(store.study_null_correlation).max() < 0.1
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
