@@ -1,9 +1,11 @@
 """The `predict` stage: every model, target and lag, into prediction.zarr."""
 
+import json
 import operator
 import os
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...storage.corpus.reader import Corpus, open_corpus
-from ...storage.errors import InputError
+from ...storage.errors import DamagedStoreError, InputError
 from ...storage.files import results_folder
 from ...storage.reservation import refuse_to_fit_if_reserved
-from ...storage.store import Provenance, digest, fingerprint, open_store, store_writer
+from ...storage.store import Manifest, Provenance, digest, fingerprint, open_store, store_writer
 from ...tasks.neural.ledger import record_scoring
 from ...tasks.prediction.atlas import Results, decorrelation_times, describe_truth, run_job
 from ...tasks.prediction.camera.study import CameraStudy, best
@@ -73,6 +75,8 @@ def predict(
                 store = _compute(workers, plan, writer.scratch)
             times = store.time.values
             record_scoring(plan.corpus, path.parent, (times[0], times[-1]), f"atlas: {', '.join(plan.names)}")
+            if files and writer.existing:
+                _remove_outdated(writer.existing, models, {saved.path for saved in plan.applied.values()})
             for file in files:
                 models.mkdir(exist_ok=True)
                 (writer.scratch / file.name).replace(file)
@@ -85,6 +89,15 @@ def predict(
 
 def _digests(files: list[Path]) -> dict[str, str]:
     return {file.name: digest(file.read_bytes()) for file in files if file.is_file()}
+
+
+def _remove_outdated(previous: Manifest, models: Path, keep: set[Path]) -> None:
+    """Delete the previous run's fits, so that `--apply` never takes a mixture of old and new for one run."""
+    with suppress(DamagedStoreError):
+        saved = json.loads(previous.read(".zattrs"))["saved_models"]
+        for name, content in _digests([models / name for name in saved]).items():
+            if content == saved[name] and models / name not in keep:
+                (models / name).unlink()
 
 
 def _attributes(plan: Plan, whole: Corpus, path: Path) -> dict[str, Any]:
@@ -121,14 +134,21 @@ def _compute(workers: Workers, plan: Plan, scratch: Path) -> "xr.Dataset":
     fields = [channel.field for channel in plan.inputs]
     footage = Footage(corpus, fields, plan.split, settings.camera_noise, settings.seed, scratch)
     records = _call_all(workers, reading | {y: partial(footage.film, y) for y in planes}, "Reading planes")
-    (times,) = _call_all(workers, {0: partial(decorrelation_times, records["plates"])}, "Surveying").values()
-    atlas = make_atlas(plan, records["midplane"], records["plates"], times, workers.device)
+    jobs = make_jobs(plan, records["midplane"], records["plates"], workers.device, workers.count, scratch)
+    calls = {
+        (job.fit.stem, modes): partial(job.fit.fit_part, modes) for job in jobs for modes in job.fit.parts
+    }
+    done = _call_all(
+        workers, {"times": partial(decorrelation_times, records["plates"])} | calls, "Fitting modes"
+    )
+    atlas = make_atlas(plan, records["plates"], done["times"])
 
-    jobs = make_jobs(plan, atlas, scratch)
-    calls = {index: partial(run_job, job) for index, job in enumerate(jobs)}
+    calls = {index: partial(run_job, job, atlas) for index, job in enumerate(jobs)}
     done = _call_all(workers, calls | {"truth": partial(describe_truth, atlas)}, "Predicting")
     results = {
-        (job.model.name, lag): found for index, job in enumerate(jobs) for lag, found in done[index].items()
+        (job.fit.model.name, lag): found
+        for index, job in enumerate(jobs)
+        for lag, found in done[index].items()
     }
     shared, attributes = done["truth"], {}
     if planes:

@@ -10,7 +10,8 @@ from ..connection.nulls import STUDY_SHIFT, circular_shifts, p_value
 from .controls import equivariance_error, null_moments, outside_range
 from .data import paired_frames
 from .distribution import Residuals, cell_scores, distribution_scores
-from .models.base import Context, Model, SharedFitModel, pair, predict_planes
+from .fitting import Fit
+from .models.base import Context, Model, SharedFitModel, predict_planes
 from .models.tracer.model import RESIDUAL_PLANES
 from .planes import Planes
 from .record import Record
@@ -30,7 +31,6 @@ Results = dict[str, Any]
 class Atlas:
     """What every block shares."""
 
-    inputs: Record
     targets: Record
     context: Context
     n: np.ndarray
@@ -46,9 +46,7 @@ class Atlas:
 
 @dataclass(frozen=True)
 class Job:
-    atlas: Atlas
-    model: Model
-    lags: tuple[int, ...]
+    fit: Fit
     detailed: bool
     """Whether the first lag also gets the maps, controls and distribution."""
     save: dict[int, tuple[Path, Origin]]
@@ -109,14 +107,12 @@ def describe_truth(atlas: Atlas) -> Results:
     }
 
 
-def run_job(job: Job) -> dict[int, Results]:
-    """Results by lag. Fitting is given the training block alone."""
-    atlas = job.atlas
-    source = atlas.inputs if job.model.source == "midplane" else atlas.targets
-    models = job.model.fit_lags(pair(source.training, atlas.targets.training, job.lags, atlas.context))
+def run_job(job: Job, atlas: Atlas) -> dict[int, Results]:
+    """Results by lag."""
+    source, lags, models = job.fit.source, job.fit.lags, job.fit.models()
     inputs, targets = source.held_out, atlas.targets.held_out
     results = {}
-    for lag in job.lags:
+    for lag in lags:
         model = models.pop(0)
         if lag in job.save and isinstance(model, SharedFitModel):
             save_model(job.save[lag][0], model, job.save[lag][1], source.range)
@@ -124,7 +120,7 @@ def run_job(job: Job) -> dict[int, Results]:
         truth, prediction = targets.at(frames + lag), predict_planes(model, inputs, targets.names).at(frames)
         sums = score_sums(truth, prediction)
         results[lag] = _scores(atlas, sums, np.isin(targets.frames, truth.frames))
-        if job.detailed and lag == job.lags[0]:
+        if job.detailed and lag == lags[0]:
             results[lag] |= _controls(atlas, model, source, truth, prediction, sums)
             results[lag] |= _errors(atlas, model, truth, prediction, sums, lag)
     return results

@@ -7,7 +7,7 @@ import numpy as np
 
 from .models.base import Criterion
 from .planes import Planes
-from .ridge import RidgeFit, fit_ridge
+from .ridge import RidgeFit, eigh, fit_ridge
 
 SAMPLES_PER_COMPONENT = 5
 
@@ -20,8 +20,8 @@ def principal_directions(features: np.ndarray, count: int) -> np.ndarray:
     if len(features) > (most := SAMPLES_PER_COMPONENT * count):
         features = features[np.linspace(0, len(features) - 1, most).round().astype(int)]
     wide = features.shape[1] > len(features)
-    values, vectors = np.linalg.eigh(features @ features.T if wide else features.T @ features)
-    kept = np.flatnonzero(values > 1e-6 * values[-1])[-count:]
+    values, vectors = eigh(features @ features.T if wide else features.T @ features)
+    kept = np.flatnonzero(values > 1e-5 * values[-1])[-count:]
     if not len(kept):
         return np.zeros((features.shape[1], 1), features.dtype)
     return features.T @ (vectors[:, kept] / np.sqrt(values[kept])) if wide else vectors[:, kept]

@@ -7,21 +7,20 @@ import numpy as np
 
 from ..arrays import Device
 from .atlas import Atlas, Job
+from .fitting import Fit
+from .models.base import Model
 from .models.registry import MODELS
 from .plan import Plan
 from .record import Record
 from .saved import AppliedModel, Origin, scales_of
 
 
-def make_atlas(
-    plan: Plan, inputs: Record, targets: Record, decorrelation: np.ndarray, device: Device
-) -> Atlas:
+def make_atlas(plan: Plan, targets: Record, decorrelation: np.ndarray) -> Atlas:
     geometry, plates = plan.corpus.geometry, [channel.y for channel in plan.targets]
     mask = np.zeros_like(geometry.area) if geometry.penalty_mask is None else geometry.penalty_mask
     return Atlas(
-        inputs,
         targets,
-        replace(plan.context, device=device),
+        plan.context,
         n=np.arange(geometry.nz // 2 + 1) * geometry.zperiod,
         area=geometry.area[geometry.sol, plates].T,
         inside_wall=~(mask[geometry.sol, plates].T + mask[geometry.sol, geometry.y_midplane] > 0),
@@ -40,36 +39,46 @@ def model_files(plan: Plan) -> dict[tuple[str, int], str]:
     }
 
 
-def make_jobs(plan: Plan, atlas: Atlas, folder: Path) -> list[Job]:
-    """The dearest first, so that the workers finish together. Saved models go into `folder`."""
-    files, jobs = model_files(plan), []
+def make_jobs(
+    plan: Plan, inputs: Record, targets: Record, device: Device, workers: int, folder: Path
+) -> list[Job]:
+    """The dearest first, so that the workers finish together. Fits and saved models go into `folder`."""
+    files, context, jobs = model_files(plan), replace(plan.context, device=device), []
+
+    def add(model: Model, lags: tuple[int, ...], detailed: bool) -> None:
+        source = inputs if model.source == "midplane" else targets
+        fit = Fit(model, lags, source, targets, context, folder / f"fit-{len(jobs)}", workers)
+        save = {
+            lag: (folder / files[model.name, lag], _origin(plan, fit, lag))
+            for lag in lags
+            if (model.name, lag) in files
+        }
+        jobs.append(Job(fit, detailed, save))
+
     for model in plan.models:
         groups = plan.lag_groups[1:] if model.source == "plate" else plan.lag_groups
         for lags in groups:
-            saved = [lag for lag in lags if (model.name, lag) in files]
-            save = {
-                lag: (folder / files[model.name, lag], _origin(plan, atlas, model.name, lag)) for lag in saved
-            }
-            jobs.append(Job(atlas, model, lags, lags == groups[0], save))
+            add(model, lags, lags == groups[0])
     for name, saved in plan.applied.items():
-        model = AppliedModel(saved, atlas.inputs.scaling, atlas.targets.scaling, name)
-        jobs.append(Job(atlas, model, (saved.origin.lag,), True, {}))
+        add(AppliedModel(saved, inputs.scaling, targets.scaling, name), (saved.origin.lag,), True)
     order = {name: place for place, name in enumerate(MODELS)}
-    return sorted(jobs, key=lambda job: order.get(job.model.name, -1))
+    return sorted(jobs, key=lambda job: order.get(job.fit.model.name, -1))
 
 
-def _origin(plan: Plan, atlas: Atlas, model: str, lag: int) -> Origin:
+def _origin(plan: Plan, fit: Fit, lag: int) -> Origin:
     corpus, geometry = plan.corpus, plan.corpus.geometry
+    times = corpus.time[plan.split.training]
     return Origin(
-        model,
+        fit.model.name,
         lag,
         corpus.name,
-        rows=atlas.area.shape[1],
+        training_times=[float(times[0]), float(times[-1])],
+        rows=fit.targets.scaling.mean.shape[1],
         nz=geometry.nz,
         zperiod=geometry.zperiod,
         cadence=corpus.cadence,
         whole_cells=plan.settings.whole_cells,
-        inputs=scales_of(atlas.inputs.scaling),
-        targets=scales_of(atlas.targets.scaling),
+        inputs=scales_of(fit.source.scaling),
+        targets=scales_of(fit.targets.scaling),
         q_is_proxy=corpus.q_is_proxy,
     )

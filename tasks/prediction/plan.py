@@ -114,6 +114,15 @@ def make_plan(corpus: "Corpus", settings: PredictSettings, own: Sequence[Model] 
     groups = _lag_groups(corpus, split, settings, warnings)
     for saved in applied.values():
         _check_applied(saved, corpus, split, inputs, targets)
+        if saved.origin.whole_cells != settings.whole_cells:
+            alignment = "cell" if saved.origin.whole_cells else "exact"
+            raise InputError(f"{saved.path} was fitted on another alignment. Give --alignment {alignment}.")
+        (first, last), scored = saved.origin.training_times, corpus.time[split.held_out]
+        if saved.origin.run_name == corpus.name and scored[0] <= last and first <= scored[-1]:
+            warnings.append(
+                f"{saved.path.name} was fitted on times that are scored here, in a run also called {corpus.name}. "
+                "If that is this run, its scores are not held out."
+            )
     if len(groups) == 1 and not applied and all(model.source == "plate" for model in (*built_in, *own)):
         raise InputError(f"{names[0]} predicts only at positive lags. Add one to --lags.")
     if settings.preset == "study" and "q" in corpus.fields and not corpus.q_is_proxy:

@@ -33,6 +33,28 @@ def adjoint(matrix: Array) -> Array:
     return _conjugate(matrix).mT
 
 
+def _gram(matrix: Array) -> Array:
+    """XᴴX. BLAS halves the work of a real matrix times its own transpose, but is not asked to for a complex one."""
+    if not _is_complex(matrix):
+        return matrix.mT @ matrix
+    xp, samples = array_namespace(matrix), matrix.shape[-2]
+    parts = xp.concat([xp.real(matrix), xp.imag(matrix)], axis=-2)
+    mixed = parts[..., :samples, :].mT @ parts[..., samples:, :]
+    return parts.mT @ parts + 1j * (mixed - mixed.mT)
+
+
+def eigh(gram: Array) -> tuple[Array, Array]:
+    """In the matrix's own precision, as on a GPU. NumPy would double it, which the Gram matrix does not merit."""
+    if not isinstance(gram, np.ndarray):
+        return array_namespace(gram).linalg.eigh(gram)
+    from scipy import linalg
+
+    values, vectors = np.empty(gram.shape[:-1], gram.real.dtype), np.empty_like(gram)
+    for index in np.ndindex(gram.shape[:-2]):
+        values[index], vectors[index] = linalg.eigh(gram[index], driver="evd", check_finite=False)
+    return values, vectors
+
+
 def _grouped(matrix: Array, groups: int) -> Array:
     """(..., input, group × column) as (..., group, input, column)."""
     xp = array_namespace(matrix)
@@ -47,10 +69,10 @@ class Factorisation:
 
     def __init__(self, gram: Array) -> None:
         xp = array_namespace(gram)
-        values, self.vectors = xp.linalg.eigh(gram)
+        values, self.vectors = eigh(gram)
         mean = xp.mean(values, axis=-1, keepdims=True)
         self.unit = xp.where(mean > 1e-20, mean, xp.ones_like(mean))
-        self.values = xp.clip(values / self.unit, min=0.0)
+        self.values = xp.maximum(values / self.unit, xp.zeros_like(mean))
         self.rotation = adjoint(self.vectors) * (1 / self.unit[..., None])
 
     def filters(self, penalties: Array) -> Array:
@@ -109,17 +131,14 @@ def fit_ridge(
     fitting, validating = split
     parts = (fitting, slice(fitting.stop, validating.start), validating)
     adjoints = adjoint(inputs)
-
-    def moments(matrix: Array) -> tuple[Array, Array, Array]:
-        fit, gap, validation = (adjoints[..., part] @ matrix[..., part, :] for part in parts)
-        return fit, validation, fit + gap + validation
-
-    gram_fit, gram_validation, gram = moments(inputs)
-    inner, final = Factorisation(gram_fit), Factorisation(gram)
+    gram_fit, gram_gap, gram_validation = (_gram(inputs[..., part, :]) for part in parts)
+    inner, final = Factorisation(gram_fit), Factorisation(gram_fit + gram_gap + gram_validation)
     penalties = xp.asarray(PENALTIES, dtype=inner.values.dtype)
     validation = Validation(inner, gram_validation, inner.filters(penalties))
     for output in outputs:
-        cross_fit, cross_validation, cross = moments(output)
+        cross_fit, cross, cross_validation = (adjoints[..., part] @ output[..., part, :] for part in parts)
+        cross += cross_fit
+        cross += cross_validation
         overlap, power = validation.sums(cross_fit, cross_validation, groups)
         power = xp.linalg.diagonal(power)
         gain = 2 * overlap - power

@@ -34,6 +34,8 @@ class Origin:
     model: str
     lag: int
     run_name: str
+    training_times: list[float]
+    """The first and the last, in seconds."""
     rows: int
     nz: int
     zperiod: float

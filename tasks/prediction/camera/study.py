@@ -59,12 +59,18 @@ class CameraStudy:
         energy = np.einsum("tkgx,tkgx->tg", checked, checked).sum(axis=0, dtype=np.float64)
         results["validation"] = ratio(np.concatenate([one.validation_gain for one in fit.by_target]), energy)
         if distribution:
-            errors = training.modes[validating] - expand(amplitudes[validating], fit.validated_weights())
-            residuals = Residuals(errors, truth.nz, symmetric=False)
+            residuals = Residuals(self._unseen_errors(amplitudes), truth.nz, symmetric=False)
             results |= distribution_scores(
                 truth, prediction, residuals, targets.scaling, self.atlas.context.seed
             )
         return results
+
+    def _unseen_errors(self, amplitudes: np.ndarray) -> np.ndarray:
+        """On the validation frames, by a fit that had them neither among its samples nor in its mean."""
+        (fitting, validating), training = self._split, self.atlas.targets.training
+        amplitudes, modes = (values - values[fitting].mean(axis=0) for values in (amplitudes, training.modes))
+        (fit,) = fit_planes(amplitudes, [replace(training, modes=modes)], self._split, "error")
+        return modes[validating] - expand(amplitudes[validating], fit.validated_weights())
 
 
 def best(validation: np.ndarray) -> int:

@@ -103,6 +103,8 @@ class SharedFitModel(Model):
     """A model that fits all lags at once, and whose fitted state is a few arrays that can be saved."""
 
     state: dict[str, np.ndarray]
+    by_mode: bool = False
+    """Whether each toroidal mode is fitted on its own, along the first axis of every array of the state."""
 
     @abstractmethod
     def learn(self, trainings: Sequence[Training]) -> list[dict[str, np.ndarray]]:

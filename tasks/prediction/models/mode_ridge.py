@@ -22,6 +22,7 @@ class ModeRidge(SharedFitModel):
     """Nothing mixes modes, so turning the inputs toroidally turns the prediction with them."""
 
     name = "mode_ridge"
+    by_mode = True
     mode_limit: int | None = None
 
     def learn(self, trainings: Sequence[Training]) -> list[dict[str, np.ndarray]]:
@@ -55,4 +56,5 @@ class MeanOnly(ModeRidge):
     """The n = 0 block of the per-mode ridge alone."""
 
     name = "n0_only"
+    by_mode = False
     mode_limit = 1

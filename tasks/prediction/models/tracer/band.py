@@ -13,6 +13,8 @@ from .stencil import Stencil
 class Band:
     inputs: np.ndarray
     """(sample, k, field, x)."""
+    derived: np.ndarray
+    """Likewise, the fields made from those."""
     targets: Sequence[np.ndarray]
     """For each lag, (sample, k, target, x)."""
     lags: Sequence[int]
@@ -24,7 +26,7 @@ class Band:
 
     def features(self, k: int) -> np.ndarray:
         """(x, feature, sample)."""
-        return self.stencil.gather(self.inputs[:, k], self.frames, self.step[k])
+        return self.stencil.gather((self.inputs[:, k], self.derived[:, k]), self.frames, self.step[k])
 
     def outputs(self, k: int) -> np.ndarray:
         """(x, column, sample), where the columns are every lag's targets."""

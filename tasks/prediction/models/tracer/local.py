@@ -10,9 +10,11 @@ from .folds import FOLDS
 from .stacking import blend, neighbours, pool, zone_weights
 from .stencil import Stencil, drift_phase
 
-BLEND_MODE_WIDTH = 2.5
-ZONE_SHARING = 0.1
+BLEND_MODE_WIDTH = 1.5
+ZONE_SHARING = 0.25
 """The weight with which every row counts toward every zone's blend."""
+WHITENING = 0.9
+"""The share of the errors' memory that is filtered out before a fit."""
 
 Candidate = tuple[np.ndarray, np.ndarray]
 """The features that it uses, and its weights (k, x, used feature, column)."""
@@ -43,9 +45,8 @@ class Family:
 
 
 FAMILIES = (
-    Family(0.16, 1, line=(20, 300), single=(100,), plain=True),
-    Family(0.06, 0.7, line=(60,), plain=True),
-    Family(0.16, 1, wide=(60,)),
+    Family(0.16, 1, wide=(30,), line=(10, 150), single=(50,), plain=True),
+    Family(0.06, 0.7, line=(30,), plain=True),
     Family(0, 0, wide=(10,), single=(10,)),
 )
 
@@ -54,11 +55,9 @@ def fit_candidates(moments: np.ndarray, stencil: Stencil, samples: int) -> list[
     """Every family's ridges, from moments (k, x, feature, feature + column)."""
     modes, rows, features, _ = moments.shape
     candidates = []
-    pooled, widths = moments, (0, 0)
     for family in FAMILIES:
         along_k, along_x = neighbours(modes, family.mode_width), neighbours(rows, family.row_width * rows)
-        if widths != (widths := (family.mode_width, family.row_width)):
-            pooled = pool(pool(moments, along_k, 0), along_x, 1) if any(widths) else moments
+        pooled = pool(pool(moments, along_k, 0), along_x, 1) if family.row_width else moments
         count = samples * np.outer(along_k.sum(axis=1), along_x.sum(axis=1))[..., None]
         variance = np.einsum("...ii->...i", pooled[..., :features]).real / count
         variance = np.maximum(variance, 0.1 * variance.mean(axis=1, keepdims=True)) + 1e-6
@@ -86,17 +85,57 @@ def validation_sums(candidates: Sequence[Candidate], moments: np.ndarray) -> tup
     return np.stack(overlaps), np.stack(powers)
 
 
+def error_memory(features: np.ndarray, outputs: np.ndarray, phase: np.ndarray) -> float:
+    """How much of a rough fit's error is still there one sample later, carried along the drift `phase` (x,)."""
+    rows, count, _ = features.shape
+    near, left = neighbours(rows, FAMILIES[0].row_width * rows), features.conj()
+    gram, cross = (pool(left @ right.mT, near, 0) for right in (features, outputs))
+    np.einsum("...ii->...i", gram)[...] *= 1.01
+    weights = np.linalg.solve(gram + 1e-6 * np.eye(count, dtype=np.float32), cross)
+    errors = outputs - weights.mT @ features
+    power = np.vecdot(errors, errors).real.sum(axis=0)
+    kept = (phase.conj() @ np.vecdot(errors[..., :-1], errors[..., 1:])).real
+    return max(float(np.mean(kept[power > 0] / power[power > 0])), 0) if power.any() else 0
+
+
+def whitened(series: np.ndarray, frames: np.ndarray, carry: np.ndarray) -> np.ndarray:
+    """(x, series, sample) less `carry` (x,) times the frame before, by the Prais-Winsten transform.
+
+    Errors that last many frames make a record worth few samples. Filtering both sides restores the rest.
+    """
+    rest = np.empty_like(series)
+    np.multiply(series[..., :-1], -carry[:, None, None], out=rest[..., 1:])
+    rest[..., 1:] += series[..., 1:]
+    first = np.flatnonzero(np.diff(frames, prepend=frames[0]) != 1)
+    rest[..., first] = series[..., first] * np.sqrt(1 - np.abs(carry[:, None, None]) ** 2)
+    return rest
+
+
 def band_moments(band: Band, turn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`Folds.moments` of every mode and row, each mode scaled to unit power so that all count alike."""
+    """`Folds.moments` of every mode and row, each mode scaled to unit power so that all count alike.
+
+    Patterns are fitted on whitened series, and validated on the series as they are.
+    """
     modes, rows, columns = turn.shape
     count = band.stencil.features.shape[1]
     fit = np.empty((FOLDS + 1, modes, rows, count, count + columns), np.complex64)
     own = np.empty_like(fit[1:])
+    line = band.stencil.features[0] == 0
     for k in range(modes):
         outputs = band.outputs(k) * turn[k].conj()[..., None]
         power = sum(np.vdot(part, part).real / part.size for part in (band.inputs[:, k], outputs))
         features = band.features(k)
-        moments = band.folds.moments(features, np.concatenate([features, outputs], axis=1))
+        series = np.concatenate([features, outputs], axis=1)
+        if band.folds.detrend:
+            moments = band.folds.moments(features, series)
+        else:
+            phase = drift_phase(band.step[k])
+            carry = WHITENING * error_memory(features[:, line], outputs, phase) * phase
+            white = whitened(series, band.frames, carry)
+            moments = (
+                band.folds.moments(white[:, :count], white)[0],
+                band.folds.own_moments(series, count),
+            )
         fit[:, k], own[:, k] = (part * np.float32(1 / (power + 1e-10)) for part in moments)
     return fit, own
 

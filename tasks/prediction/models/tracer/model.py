@@ -8,6 +8,7 @@ import numpy as np
 from ...planes import Planes
 from ..base import SharedFitModel, Training
 from ..mode_ridge import apply_weights
+from .advection import advection
 from .band import Band
 from .folds import Folds
 from .local import ZONE_SHARING, fit_local
@@ -37,11 +38,12 @@ class Tracer(SharedFitModel):
     """Every choice is cross-validated inside the training block; docs/prediction.md gives the method."""
 
     name = "tracer"
-    history = 8
+    history = 12
 
     def learn(self, trainings: Sequence[Training]) -> list[dict[str, np.ndarray]]:
         inputs, lags = trainings[0].inputs, [training.lag for training in trainings]
-        stencil, step = Stencil(len(inputs.names), self.history), frame_to_frame(inputs)
+        derived, largest = advection(inputs)
+        stencil, step = Stencil(len(inputs.names), derived.shape[2], self.history), frame_to_frame(inputs)
         folds = Folds(len(inputs), max(lags))
         kept = np.linspace(0, len(inputs) - 1, min(len(inputs), RESIDUAL_PLANES)).round().astype(int)
 
@@ -52,6 +54,7 @@ class Tracer(SharedFitModel):
             if targets[0].size:
                 band = Band(
                     inputs.modes[:, modes],
+                    derived[:, modes],
                     targets,
                     lags,
                     inputs.frames,
@@ -72,20 +75,34 @@ class Tracer(SharedFitModel):
             gain = mean_gain(residuals[:, 0].real, predicted[0].real, starts)
             predicted[0] *= gain
             residuals -= predicted.swapaxes(0, 1)
-            state = {"step": step, "local": near, "remote": far, "mean_gain": gain, "residuals": residuals}
+            for fold in np.split(residuals, starts[1:]):
+                fold[:] = folds.about_the_rest(fold.reshape(len(fold), -1).T).T.reshape(fold.shape)
             states.append(
-                state | {"input_range": value_range(inputs), "target_range": value_range(training.targets)}
+                {
+                    "step": step,
+                    "local": near,
+                    "remote": far,
+                    "mean_gain": gain,
+                    "residuals": residuals,
+                    "input_range": value_range(inputs),
+                    "target_range": value_range(training.targets),
+                    "advection_limit": largest,
+                }
             )
         return states
 
     def predict(self, inputs: Planes) -> np.ndarray:
-        state, stencil = self.state, Stencil(len(inputs.names), self.history)
+        state = self.state
+        derived, _ = advection(inputs, state["advection_limit"])
+        stencil = Stencil(len(inputs.names), derived.shape[2], self.history)
         # Where a profile has drifted past anything seen in training, the edge of that range stands for it.
         mean = np.clip(inputs.modes[:, :1].real, *state["input_range"]).astype(np.complex64)
         output = apply_weights(state["remote"], inputs)
         output[:, :1] = apply_weights(state["remote"][:1], replace(inputs, modes=mean))
         for k, (weights, step) in enumerate(zip(state["local"], state["step"], strict=True)):
-            features = stencil.gather(inputs.modes[:, k] if k else mean[:, 0], inputs.frames, step)
+            features = stencil.gather(
+                (inputs.modes[:, k] if k else mean[:, 0], derived[:, k]), inputs.frames, step
+            )
             output[:, k] += (weights.mT @ features).T
         output[:, 0] = np.clip(output[:, 0].real * state["mean_gain"], *state["target_range"])
         if inputs.nz % 2 == 0:

@@ -1,12 +1,15 @@
 """What a plate row sees of the midplane: its own field line and its neighbours', now and a little earlier."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from ...planes import Planes
 
+TAP_STARTS = (0, 1, 2, 3, 6)
 TAPS_BY_OFFSET = {0: None, 1: 3, 2: 1}
 """How many of the most recent taps a row this far from the field line contributes."""
 RADIAL_DECAY = 3
@@ -30,15 +33,17 @@ def drift_phase(step: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Stencil:
-    """A feature is one field, on one row, averaged over one tap: the frames 0, 1, 2-3, 4-7, ... ago."""
+    """A feature is one field, on one row, summed over one tap: the frames 0, 1, 2, 3-5 or 6-11 ago."""
 
     fields: int
+    derived: int
+    """Further fields, seen on the row's own field line alone."""
     history: int
 
     @cached_property
     def taps(self) -> list[range]:
-        starts = [0, *(2**power for power in range((self.history - 1).bit_length()))]
-        return [range(start, min(max(2 * start, 1), self.history)) for start in starts]
+        starts = [start for start in TAP_STARTS if start < self.history]
+        return [range(*ends) for ends in pairwise([*starts, self.history])]
 
     @cached_property
     def features(self) -> np.ndarray:
@@ -48,7 +53,7 @@ class Stencil:
                 (offset, tap, field)
                 for offset in range(-max(TAPS_BY_OFFSET), max(TAPS_BY_OFFSET) + 1)
                 for tap in range(len(self.taps))[: TAPS_BY_OFFSET[abs(offset)]]
-                for field in range(self.fields)
+                for field in range(self.fields + (0 if offset else self.derived))
             ]
         ).T
 
@@ -59,14 +64,14 @@ class Stencil:
         age = np.array([frames.start for frames in self.taps])[tap]
         return np.exp(2 * (np.abs(offset) / RADIAL_DECAY + age / TIME_DECAY)).astype(np.float32)
 
-    def gather(self, modes: np.ndarray, frames: np.ndarray, step: np.ndarray) -> np.ndarray:
-        """One mode's features (x, feature, sample), from its values (sample, field, x) and its `step` (x,).
+    def gather(self, fields: Sequence[np.ndarray], frames: np.ndarray, step: np.ndarray) -> np.ndarray:
+        """One mode's features (x, feature, sample), from arrays (sample, field, x) and its `step` (x,).
 
         Earlier frames are carried along the drift to the present, so that their weights vary slowly with
         radius and mode number. A frame that the block lacks is estimated from the one after it.
         """
         rows, reach = len(step), max(TAPS_BY_OFFSET)
-        present = np.ascontiguousarray(modes.transpose(2, 1, 0))
+        present = np.ascontiguousarray(np.concatenate(fields, axis=1).T)
         phase, memory = drift_phase(step)[:, None, None], np.abs(step)[:, None, None]
         padded = np.zeros((rows + 2 * reach, len(self.taps), *present.shape[1:]), np.complex64)
         past = present

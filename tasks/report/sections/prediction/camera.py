@@ -45,7 +45,7 @@ def history(store: "xr.Dataset") -> Iterator[Figure]:
                 layers.append(Line([chosen], [pair.sel(place).item()], style="points", colour=colour))
                 if np.isfinite(level := whole.sel(place).item()):
                     layers.append(Rule(y=level, style="dashed", colour=colour))
-            panels.append(Panel(layers, "history (µs)", score, title(target), y_range=limits))
+            panels.append(Panel(layers, "History (µs)", score.capitalize(), title(target), y_range=limits))
         yield Figure(
             "camera_history",
             "Predicting the plates from a camera window",
@@ -74,7 +74,7 @@ def ranking(store: "xr.Dataset") -> Iterator[Figure]:
         ]
         panels.append(
             Panel(
-                [*lines, Rule(x=0)], "distance along B (m)", "validation skill", title(target), y_range=limits
+                [*lines, Rule(x=0)], "Distance along B (m)", "Validation skill", title(target), y_range=limits
             )
         )
     yield Figure(

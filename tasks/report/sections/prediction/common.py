@@ -15,8 +15,8 @@ PARTS = {"pattern": "n ≠ 0", "all": "all modes", "mean": "n = 0"}
 SCORES = ("skill", "correlation")
 LOWEST_SKILL = -0.5
 """Where skill axes end, so that one wild score does not flatten the rest."""
-ROW = "radial row x"
-ANGLE = "aligned toroidal angle (°)"
+ROW = "Radial row x"
+ANGLE = "Aligned toroidal angle (°)"
 
 
 def targets(store: "xr.Dataset") -> list[str]:

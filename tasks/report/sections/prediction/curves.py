@@ -37,7 +37,7 @@ def by_model(store: "xr.Dataset") -> Iterator[Figure]:
             ]
             limits = score_range(values, score)
             rows.append(
-                [Panel([*bars, Rule(y=0)], "target", f"held-out {score}", PARTS[part], y_range=limits)]
+                [Panel([*bars, Rule(y=0)], "Target", f"Held-out {score}", PARTS[part], y_range=limits)]
             )
         yield Figure(
             "prediction_scores",
@@ -68,7 +68,7 @@ def _curves(
             layers.append(Line(x, y, low=low, high=high, **look(store, model) | single))
         if x_label == ROW and len(outside := x[store.inside_wall.sel(target=target).values == 0]):
             layers.append(Span([(row - 0.5, row + 0.5) for row in outside], "outside the wall"))
-        panels.append(Panel(layers, x_label, score, title(target), y_range=limits))
+        panels.append(Panel(layers, x_label, score.capitalize(), title(target), y_range=limits))
     return by_plate(store, panels)
 
 
@@ -84,7 +84,7 @@ def by_lag(store: "xr.Dataset") -> Iterator[Figure]:
                 store,
                 store[f"part_{score}"].sel(part=part),
                 store.lag_time.values * 1e6,
-                "lag (µs)",
+                "Lag (µs)",
                 score,
                 bands,
             ),
@@ -99,7 +99,7 @@ def by_mode(store: "xr.Dataset") -> Iterator[Figure]:
             "Which toroidal scales are predictable",
             f"The score of each toroidal mode at lag 0. Negative skill means invented structure. {CUT}",
             _curves(
-                store, store[f"mode_{score}"].sel(lag=0), store.n.values, "toroidal mode number n", score
+                store, store[f"mode_{score}"].sel(lag=0), store.n.values, "Toroidal mode number n", score
             ),
             {"score": score},
         )
@@ -123,33 +123,20 @@ def by_frame(store: "xr.Dataset") -> Iterator[Figure]:
             "Scores through the held-out block",
             "Each frame's all-mode score at lag 0. A steady fall means that the run is drifting away from its "
             f"training block. {CUT}",
-            _curves(store, store[f"frame_{score}"].sel(lag=0), store.time.values * 1e6, "time (µs)", score),
+            _curves(store, store[f"frame_{score}"].sel(lag=0), store.time.values * 1e6, "Time (µs)", score),
             {"score": score},
         )
 
 
 def row_gains(store: "xr.Dataset") -> Iterator[Figure]:
-    models = scored(store.row_gain)
-    panels = [
-        Panel(
-            [
-                Rule(y=1),
-                *(
-                    Line(store.x.values, store.row_gain.sel(model=m, target=name).values, **look(store, m))
-                    for m in models
-                ),
-            ],
-            ROW,
-            "best gain",
-            title(name),
-            y_range=(-0.5, 2.5),
+    for model in scored(store.row_gain):
+        gains = zip(targets(store), store.row_gain.sel(model=model).values, strict=True)
+        lines = [Line(store.x.values, gain, title(name)) for name, gain in gains]
+        yield Figure(
+            "prediction_gain",
+            "Is the predicted amplitude right?",
+            "The factor on each row's prediction that fits the held-out truth best. At 1 the amplitude is "
+            "right; under 1 the model overshoots. Models of the plate's own past are at their shortest lag.",
+            [[Panel([Rule(y=1), *lines], ROW, "Best gain", y_range=(-0.5, 2.5))]],
+            {"model": model},
         )
-        for name in targets(store)
-    ]
-    yield Figure(
-        "prediction_gain",
-        "Is the predicted amplitude right?",
-        "The factor on each row's prediction that fits the held-out truth best. At 1 the amplitude is right; "
-        "under 1 the model overshoots. Models of the plate's own past are at their shortest lag.",
-        by_plate(store, panels),
-    )

@@ -45,13 +45,13 @@ def movies(store: "xr.Dataset") -> Iterator[Figure]:
             Line(time, one.frame_correlation.sel(model=m).values[-len(time) :], **look(store, m))
             for m in models
         ]
-        panels.append(Panel(curves, "time (µs)", "frame correlation", follows_frames=True))
+        trace = Panel(curves, "Time (µs)", "Frame correlation", follows_frames=True)
         yield Figure(
             "prediction_movie",
             "Truth beside prediction",
             "The last held-out frames of a plate, as fluctuations about the training mean, and each model's "
             "prediction from the midplane, on one colour scale.",
-            [row for row in (panels[:4], panels[4:]) if row],
+            [row for row in (panels[:4], panels[4:], [trace]) if row],
             {"target": title(target)},
             [f"{instant:.1f} µs" for instant in time],
         )
@@ -74,7 +74,7 @@ def residual_frames(store: "xr.Dataset") -> Iterator[Figure]:
             }
             rows.append(
                 [_plane(store, values, name, *_scale(one, target)) for name, values in shown.items()]
-                + [_plane(store, values, name, "error / row rms", 3) for name, values in errors.items()]
+                + [_plane(store, values, name, "Error / row rms", 3) for name, values in errors.items()]
             )
         yield Figure(
             "prediction_residuals",
@@ -88,7 +88,7 @@ def residual_frames(store: "xr.Dataset") -> Iterator[Figure]:
 
 def _shares(store: "xr.Dataset", shares: "xr.DataArray", y: np.ndarray, y_label: str) -> list[list[Panel]]:
     images = (
-        Image(store.x.values, y, shares.sel(target=name).values.T, "unexplained share", limits=(0, 2))
+        Image(store.x.values, y, shares.sel(target=name).values.T, "Unexplained share", limits=(0, 2))
         for name in targets(store)
     )
     return by_plate(
@@ -119,6 +119,6 @@ def residual_spectra(store: "xr.Dataset") -> Iterator[Figure]:
             "prediction_residual_modes",
             "The residual by radius and mode",
             "The share of each row's and mode's held-out variance that the model leaves unexplained.",
-            _shares(store, shares.sel(model=model), store.n.values, "toroidal mode number n"),
+            _shares(store, shares.sel(model=model), store.n.values, "Toroidal mode number n"),
             {"model": model},
         )

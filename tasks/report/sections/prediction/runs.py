@@ -29,8 +29,8 @@ def compare(stores: "dict[str, xr.Dataset]") -> Iterator[Figure | Table]:
         panels = [
             Panel(
                 [Rule(y=0), *(_curve(one.sel(target=name), score, run) for run, one in chosen.items())],
-                "lag (µs)",
-                score,
+                "Lag (µs)",
+                score.capitalize(),
                 title(name),
                 y_range=limits,
             )

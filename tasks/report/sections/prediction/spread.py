@@ -38,7 +38,7 @@ def peaks(store: "xr.Dataset") -> Iterator[Figure]:
                 Line(time, one.peak_of_mean.values, "smooth prediction", style="dashed", colour=1),
                 Line(time, plate.true_peak.values, "truth", colour="black"),
             ]
-            panels.append(Panel(lines, "time (µs)", f"peak ({plate.target_units.item()})", title(target)))
+            panels.append(Panel(lines, "Time (µs)", f"Peak ({plate.target_units.item()})", title(target)))
         yield Figure(
             "prediction_peaks",
             "The peak on the plate, and its spread",
@@ -60,13 +60,13 @@ def calibration(store: "xr.Dataset") -> Iterator[Figure]:
         panels = [
             Panel(
                 [*overall, ideal],
-                "central interval (%)",
-                "held-out cells inside (%)",
+                "Central interval (%)",
+                "Held-out cells inside (%)",
                 "All rows",
                 y_range=(0, 102),
             ),
             Panel(
-                [*by_row, Rule(y=90)], ROW, "held-out cells inside (%)", "The 90 % interval", y_range=(0, 102)
+                [*by_row, Rule(y=90)], ROW, "Held-out cells inside (%)", "The 90 % interval", y_range=(0, 102)
             ),
         ]
         yield Figure(

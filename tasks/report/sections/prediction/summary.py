@@ -34,9 +34,8 @@ def summarise(store: "xr.Dataset") -> Summary:
             f"The 90 % intervals of {name} cover {covered.min().item():.0f} to {covered.max().item():.0f} % of "
             "held-out cells, depending on the target."
         )
-    if "winner_skill" in store:
+    if "winner_skill" in store and (winner := store.winner_skill.sel(band="all")).notnull().any():
         window = store.camera_skill.sel(history=store.attrs["camera_history"], band="all")
-        winner = store.winner_skill.sel(band="all")
         numbers["camera"] = {
             "history": store.attrs["camera_history"],
             "midplane_window_skill": dict(zip(targets(store), cells(window), strict=True)),

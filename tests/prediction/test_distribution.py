@@ -1,0 +1,50 @@
+"""The sampled distribution, and its scores."""
+
+import numpy as np
+import pytest
+from connection_support import noise
+from corpus_support import simple_geometry
+from filament_tracer.tasks.prediction.distribution import INTERVALS, Residuals, row_scores
+from filament_tracer.tasks.prediction.models.tracer.model import Tracer
+from filament_tracer.tasks.prediction.planes import to_values
+from prediction_support import analyse, fitted, planted
+from scipy.ndimage import gaussian_filter
+
+
+def test_crps_and_coverage_equal_their_definitions():
+    random = np.random.default_rng(0)
+    errors, residuals = np.sort(1.5 * random.standard_normal(900) + 0.3), np.sort(random.gumbel(size=1100))
+    crps, coverage = row_scores(errors, residuals)
+    apart = (np.abs(np.subtract.outer(residuals, other)).mean() for other in (errors, residuals))
+    assert crps == pytest.approx(next(apart) - next(apart) / 2, 2e-3)
+    low, high = (np.quantile(residuals, 0.5 + side * np.array(INTERVALS) / 2)[:, None] for side in (-1, 1))
+    assert coverage == pytest.approx(((errors >= low) & (errors <= high)).mean(axis=1), abs=5e-3)
+
+
+def test_sampled_planes_have_the_errors_spectrum_and_radial_covariance():
+    inputs = noise(0, (400, 2, 6, 11), 0.3)
+    errors = (
+        gaussian_filter(noise(1, (400, 1, 6, 11), 0.3), (0, 0, 1, 0.7), mode="wrap")
+        * np.arange(1, 7)[:, None]
+    )
+    model = fitted(Tracer(), inputs, inputs[:, :1] + errors)
+    drawn = to_values(Residuals(model.residuals(), 11).draw(600, np.random.default_rng(0)), 11)
+    for measure in (
+        lambda planes: (np.abs(np.fft.rfft(planes)) ** 2).mean(axis=(0, 1, 2)),
+        lambda planes: np.einsum("tgxz,tgrz->xr", planes, planes) / len(planes),
+    ):
+        assert np.linalg.norm(measure(drawn) - measure(errors)) < 0.08 * np.linalg.norm(measure(errors))
+
+
+@pytest.mark.parametrize(("frames", "memory"), [(600, 0.5), (260, 0.9)])
+def test_intervals_cover_what_they_claim_on_a_stationary_run(frames, memory):
+    corpus = planted(frames=frames, memory=memory, geometry=simple_geometry(16, 5, 15))
+    store = analyse(corpus, models="tracer", lags="0", camera=True, camera_history="1").sel(model="tracer")
+    assert store.coverage.sel(interval=0.9).values == pytest.approx(0.9, abs=0.03)
+    assert store.camera_coverage.sel(interval=0.9).mean() == pytest.approx(0.9, abs=0.03)
+    assert store.peak_coverage.mean() == pytest.approx(0.9, abs=0.1)  # a few independent peaks
+    assert (store.peak_of_mean.mean("peak_time") < store.true_peak.mean("peak_time")).all()
+    # A Gaussian of spread σ has a CRPS of σ/√π, and the errors' spread is 0.6 of the plate's.
+    assert (store.crps / store.climate_crps).values == pytest.approx(0.6, abs=0.04)
+    plate = corpus.values["Te"][:, 4:, -1]
+    assert store.true_peak.sel(target="outer_Te")[-1] == pytest.approx(plate[-1].max(), 1e-5)
