@@ -56,7 +56,8 @@ def read_truth(path: Path, shots: Shots) -> dict[int, np.ndarray]:
                 truth[shot] = np.where(fresh, areas[row], np.nan)
     if not truth:
         raise InputError(
-            f"{path} gives an area for none of the scored shots, such as {next(iter(shots))}. Check its columns."
+            f"{path} gives an area for none of the scored shots, such as {next(iter(shots))}. "
+            "Check its shots, times and areas."
         )
     return truth
 

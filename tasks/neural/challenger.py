@@ -66,14 +66,17 @@ class Challenger(SharedFitModel):
 
         state = _downstream(training) | {"size": np.array(self.options.size)}
         split, seed, inputs = training.inner_split(), training.context.seed, training.inputs.values
+        ridge = None
         if self.name == RESIDUAL:
             # A ridge that had seen the validation frames would make any correction look harmful there.
             fitting = Training(training.inputs[split[0]], training.targets[split[0]], training.context)
-            inputs = _beside_ridge(ModeRidge().fit(fitting), training.inputs, training.targets.names)
-            state |= _with_prefix("ridge.", ModeRidge().fit(training).state)
+            ridge = ModeRidge().fit(fitting)
+            inputs = _beside_ridge(ridge, training.inputs, training.targets.names)
         network = self._network(state, training.inputs, seed)
         targets = training.targets.values
         history = fit_network(network, inputs, targets, split, self.options, seed=seed, **supervision)
+        if ridge:
+            state |= _with_prefix("ridge.", _ridge_to_correct(network, ridge, training).state)
         weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
         return state | _with_prefix("network.", weights), history
 
@@ -103,6 +106,23 @@ class Challenger(SharedFitModel):
         plates = tuple(state["target_plates"].tolist())
         layout = Layout(len(inputs.names), inputs.nz, plates, state["row_geometry"])
         return build_network(self.name, layout, state["size"].item(), seed).to(self.device)
+
+
+def _ridge_to_correct(network: "nn.Module", learnt_on: ModeRidge, training: Training) -> ModeRidge:
+    """The ridge of the whole block, unless the network does worse on it than on the one that it learnt on.
+
+    On a drifting record the two differ, and a correction of one can ruin the other.
+    """
+    from .fitting import apply_network
+
+    validating = training.inner_split()[1]
+    inputs, targets = training.inputs[validating], training.targets[validating]
+
+    def error(ridge: ModeRidge) -> float:
+        corrected = apply_network(network, _beside_ridge(ridge, inputs, targets.names))
+        return float(np.mean((corrected - targets.values) ** 2))
+
+    return min(ModeRidge().fit(training), learnt_on, key=error)
 
 
 def _beside_ridge(ridge: ModeRidge, inputs: Planes, targets: tuple[str, ...]) -> np.ndarray:

@@ -62,6 +62,11 @@ def test_gaot_and_the_residual_win_on_a_nonlinear_transfer(run, tmp_path):
     assert store.equivariance_error.sel(model=["mode_ridge", "ridge_residual"]).max() < 1e-4
     assert "GAOT-lite beats ridge on inner Ne" in (tmp_path / "out" / "verdict.md").read_text()
 
+    store = store.expand_dims("run").copy(deep=True).load()
+    store["skill"].loc[{"model": "gaot_lite", "target": "outer_Te"}] = -1
+    hollow = [text for text in section.summarise(store).findings if "no skill" in text]
+    assert len(hollow) == 1 and hollow[0].startswith("GAOT-lite wins on outer Te with")
+
 
 def test_runs_on_different_grids_and_seeds_share_one_verdict(run, corpus, tmp_path):
     short = planted_corpus(tmp_path / "short.zarr", frames=130, nx=8, nz=12)
@@ -190,3 +195,12 @@ def test_challengers_have_the_atlas_shape(name):
     (model,) = NEURAL_MODELS[name](epochs=20).fit_lags([Training(inputs, targets, Context(gap=2))])
     prediction = pickle.loads(pickle.dumps(model)).predict(inputs)
     assert np.corrcoef(prediction.ravel(), values.ravel())[0, 1] > 0.8
+
+
+def test_the_residual_is_not_added_to_a_ridge_that_already_holds_it():
+    """A lull silences the ridge of the fitting frames, so the network learns what the whole block's does."""
+    values = np.random.default_rng(0).normal(size=(100, 1, 4, 6))
+    gain = np.where((np.arange(100) >= 63) & (np.arange(100) < 78), -0.1, 1)[:, None, None, None]
+    inputs, targets = Planes.of(values, ("Te",)), Planes.of(gain * values, ("outer_Te",))
+    model = NEURAL_MODELS["ridge_residual"](epochs=20).fit(Training(inputs, targets, Context(gap=2)))
+    assert np.mean((model.predict(inputs) - values)[80:] ** 2) < 0.15

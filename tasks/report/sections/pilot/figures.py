@@ -42,9 +42,9 @@ def curves(run: "xr.Dataset") -> Figure:
         return Panel([*lines, Rule(y=0)], x_label, label, spoken(target), y_range=(low, 1))
 
     views = [
-        ("mode_correlation", "n", "Correlation", -0.5),
+        ("mode_correlation", "n", "Correlation", -1),
         ("mode_skill", "n", "Skill", -1),
-        ("row_correlation", "row", "Correlation", -0.5),
+        ("row_correlation", "row", "Correlation", -1),
     ]
     return Figure(
         "pilot_curves",

@@ -26,13 +26,18 @@ def _findings(run: "xr.Dataset", prefix: str) -> Iterator[str]:
         for target in run.target.values:
             key = tuple(result[name].loc["registered", target].item() for name in ("outcome", "reason"))
             difference = number(result["difference"].loc["whole", target])
-            groups[key].append(spoken(target) + ("" if difference is None else f" (Δr = {difference:+.3f})"))
+            groups[key].append(spoken(target) + ("" if difference is None else f" (Δr = {difference:+z.3f})"))
         name = NAMES[model][0].upper() + NAMES[model][1:]
         for (outcome, reason), targets in groups.items():
             yield f"{prefix}{name} {_PHRASES[outcome]} {', '.join(targets)}: {reason}."
         wins, strict_wins = (result["outcome"] == "wins").sum("target").values
         if wins:
             yield f"{prefix}{name} keeps {strict_wins} of its {wins} win(s) at the corrected 95 %."
+        # Correlation ignores amplitude, and one negative correlation can beat another.
+        hollow = (result["outcome"].loc["registered"] == "wins") & (result["skill"].loc["whole"] <= 0)
+        if hollow.any():
+            targets = ", ".join(map(spoken, run.target.values[hollow.values]))
+            yield f"{prefix}{name} wins on {targets} with no skill: the training mean has a smaller error."
 
 
 def _numbers(run: "xr.Dataset") -> dict[str, Any]:

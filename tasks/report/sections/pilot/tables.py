@@ -105,9 +105,9 @@ def controls(runs: Runs) -> Table:
         "pilot_controls",
         "Controls",
         "The null is the correlation with the inputs turned round in time; a real score lies well above it. "
-        "It is left out where the held-out block is too short to turn. Equivariance error is the relative rms "
-        "change when the input is rolled and the output rolled back; GAOT-lite is exact only for rolls by its "
-        "latent stride.",
+        "It is left out where the held-out block is too short to turn. Equivariance error is the "
+        "relative rms change when the input is rolled and the output rolled back; GAOT-lite is exact only "
+        "for rolls by its latent stride.",
         ["Model", "Target", "Null r, mean", "Null r, highest", "Equivariance error"],
         runs,
         rows,
