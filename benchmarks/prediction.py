@@ -100,7 +100,7 @@ def _check(ours, theirs, tolerance):
 
 
 def _ridge_cv(training):
-    """Each mode's penalty and weights. scikit-learn has no complex ridge, so it gets the same problem in reals."""
+    """Each mode's penalty and weights. scikit-learn has no complex ridge, so it gets the real form."""
     fits = []
     for x, y in zip(training.inputs.by_mode, training.targets.by_mode, strict=True):
         real = np.block([[x.real, -x.imag], [x.imag, x.real]])

@@ -6,6 +6,7 @@ import xarray as xr
 from ..bootstrap import MIN_UNITS
 
 OUTSIDE_SHARE = 0.1
+LEAST_COVERAGE = 0.8
 
 
 def self_checks(store: xr.Dataset) -> list[str]:
@@ -14,8 +15,8 @@ def self_checks(store: xr.Dataset) -> list[str]:
     outside = store.outside_range.max("target").fillna(0).values
     for shares in np.unique(outside[outside.max(axis=1) > OUTSIDE_SHARE], axis=0):
         warnings.append(
-            f"{', '.join(models[(outside == shares).all(axis=1)])} must extrapolate: in the worst input field, "
-            f"{100 * shares[1]:.0f} % of held-out toroidal means and {100 * shares[0]:.0f} % of n ≠ 0 "
+            f"{', '.join(models[(outside == shares).all(axis=1)])} must extrapolate: in the worst input "
+            f"field, {100 * shares[1]:.0f} % of held-out toroidal means and {100 * shares[0]:.0f} % of n ≠ 0 "
             "amplitudes lie outside the training range."
         )
     short = (store.blocks < MIN_UNITS).any("lag")
@@ -26,8 +27,17 @@ def self_checks(store: xr.Dataset) -> list[str]:
     ]
     if unbanded:
         warnings.append(
-            f"The record is too short for error bands on the {', or the '.join(unbanded)}: the held-out block "
-            f"holds under {MIN_UNITS} stretches of twice the decorrelation time."
+            f"The record is too short for error bands on the {' or the '.join(unbanded)}: the held-out "
+            f"block holds under {MIN_UNITS} stretches of twice the decorrelation time."
+        )
+    sampled = {str(model): store.coverage.sel(model=model) for model in models if "coverage" in store}
+    if "camera_coverage" in store:
+        sampled["the camera window"] = store.camera_coverage
+    least = {name: coverage.sel(interval=0.9).fillna(1).min().item() for name, coverage in sampled.items()}
+    if narrow := [f"{name} ({100 * share:.0f} %)" for name, share in least.items() if share < LEAST_COVERAGE]:
+        warnings.append(
+            f"On some target, the 90 % intervals of {', '.join(narrow)} cover too few held-out cells. "
+            "Their sampled spreads and peaks understate the errors."
         )
     constant = store.target_rms.values == 0
     if constant.any():

@@ -43,7 +43,7 @@ def sorted_rows(planes: Planes, name: str) -> np.ndarray:
 
 
 def row_scores(errors: np.ndarray, residuals: np.ndarray) -> tuple[float, np.ndarray]:
-    """The mean CRPS, and the coverage of `INTERVALS`, of one row's sorted errors under its sorted residuals."""
+    """Mean CRPS and coverage of `INTERVALS`, of one row's sorted errors under its sorted residuals."""
 
     def quantiles(levels: np.ndarray) -> np.ndarray:
         return residuals[(levels * len(residuals)).astype(int)]
@@ -62,7 +62,7 @@ def row_scores(errors: np.ndarray, residuals: np.ndarray) -> tuple[float, np.nda
 
 
 def cell_scores(errors: Planes, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """CRPS (target,) and coverage (target, x, interval) of errors, truth − prediction, under residual modes."""
+    """CRPS (target,) and coverage (target, x, interval) of truth − prediction, under residual modes."""
     bank = replace(errors, modes=residuals, frames=np.arange(len(residuals)))
     rows = [
         list(map(row_scores, sorted_rows(errors, name), sorted_rows(bank, name))) for name in errors.names

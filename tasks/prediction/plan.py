@@ -43,7 +43,7 @@ class Plan:
     inputs: tuple[Channel, ...]
     targets: tuple[Channel, ...]
     lag_groups: list[tuple[int, ...]]
-    """Lags that share their input frames and factorisations. Lag 0 is alone, so it never depends on the rest."""
+    """Lags that share their input frames and factorisations. Lag 0 is alone, so no other affects it."""
     models: list[Model]
     applied: dict[str, SavedModel]
     saved_names: list[str]
@@ -104,7 +104,8 @@ def make_plan(corpus: "Corpus", settings: PredictSettings, own: Sequence[Model] 
         usable = [name for name in corpus.fields if option == "targets" or name != "q"]
         if missing := [name for name in fields or () if name not in usable]:
             raise InputError(
-                f"{corpus.path} has no {missing[0]} to use there. Choose --{option} among {', '.join(usable)}."
+                f"{corpus.path} has no {missing[0]} to use there. "
+                f"Choose --{option} among {', '.join(usable)}."
             )
     targets = target_channels(corpus, settings.targets or TARGET_FIELDS)
     inputs = input_channels(corpus, settings.inputs or INPUT_FIELDS)
@@ -120,8 +121,8 @@ def make_plan(corpus: "Corpus", settings: PredictSettings, own: Sequence[Model] 
         (first, last), scored = saved.origin.training_times, corpus.time[split.held_out]
         if saved.origin.run_name == corpus.name and scored[0] <= last and first <= scored[-1]:
             warnings.append(
-                f"{saved.path.name} was fitted on times that are scored here, in a run also called {corpus.name}. "
-                "If that is this run, its scores are not held out."
+                f"{saved.path.name} was fitted on times that are scored here, in a run also called "
+                f"{corpus.name}. If that is this run, its scores are not held out."
             )
     if len(groups) == 1 and not applied and all(model.source == "plate" for model in (*built_in, *own)):
         raise InputError(f"{names[0]} predicts only at positive lags. Add one to --lags.")
@@ -202,6 +203,7 @@ def _saved_names(settings: PredictSettings, built_in: Sequence[Model]) -> list[s
     names = [name for name in settings.save if name != "none"]
     if wrong := [name for name in names if name not in savable]:
         raise InputError(
-            f"{wrong[0]} cannot be saved. Give --save built-in midplane models that are among --models, or none."
+            f"{wrong[0]} cannot be saved. "
+            "Give --save built-in midplane models that are among --models, or none."
         )
     return names

@@ -34,7 +34,7 @@ def adjoint(matrix: Array) -> Array:
 
 
 def _gram(matrix: Array) -> Array:
-    """XᴴX. BLAS halves the work of a real matrix times its own transpose, but is not asked to for a complex one."""
+    """XᴴX. From real parts, since NumPy halves the work only for a real matrix times its own transpose."""
     if not _is_complex(matrix):
         return matrix.mT @ matrix
     xp, samples = array_namespace(matrix), matrix.shape[-2]
@@ -44,7 +44,7 @@ def _gram(matrix: Array) -> Array:
 
 
 def eigh(gram: Array) -> tuple[Array, Array]:
-    """In the matrix's own precision, as on a GPU. NumPy would double it, which the Gram matrix does not merit."""
+    """In the matrix's own precision, as on a GPU. NumPy would double it, at a cost and to no gain."""
     if not isinstance(gram, np.ndarray):
         return array_namespace(gram).linalg.eigh(gram)
     from scipy import linalg
@@ -95,7 +95,7 @@ class Validation:
         self.filters = filters[..., None, :, :]
 
     def sums(self, fitted_cross: Array, cross: Array, groups: int) -> tuple[Array, Array]:
-        """For each filter's prediction p: Σyp as (..., group, filter), and Σpp′ as (..., group, filter, filter)."""
+        """For each filter's prediction p: Σyp as (..., group, filter), and Σpp′ with two filter axes."""
         xp = array_namespace(cross)
         fitted, wanted = (_grouped(self.fit.rotation @ matrix, groups) for matrix in (fitted_cross, cross))
         overlap = (self.filters @ _real(xp.vecdot(fitted, wanted))[..., None])[..., 0]

@@ -90,8 +90,9 @@ class SavedModel:
         counts_frames = origin.lag or self.model.history > 1
         if counts_frames and not math.isclose(corpus.cadence, origin.cadence, rel_tol=CADENCE_TOLERANCE):
             raise InputError(
-                f"{self.path} counts frames {origin.cadence * 1e6:.4g} µs apart, but those of {corpus.path} are "
-                f"{corpus.cadence * 1e6:.4g} µs apart. Use a lag-0 fit of tracer_one_frame or mode_ridge."
+                f"{self.path} counts frames {origin.cadence * 1e6:.4g} µs apart, but those of "
+                f"{corpus.path} are {corpus.cadence * 1e6:.4g} µs apart. "
+                "Use a lag-0 fit of tracer_one_frame or mode_ridge."
             )
 
     def as_fitted(self, inputs: Planes, scaling: Scaling) -> Planes:

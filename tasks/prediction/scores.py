@@ -42,7 +42,7 @@ SCORES = {"correlation": correlation, "skill": skill}
 
 @dataclass(frozen=True)
 class Sums:
-    """What scoring keeps of a truth y and its prediction p. Each `moments` goes into `correlation` or `skill`."""
+    """What scoring keeps of a truth y and its prediction p. `SCORES` take any of its `moments`."""
 
     by_mode: np.ndarray
     """(frame, target, k, 3): Σy², Σp² and Σyp over rows."""

@@ -22,9 +22,9 @@ Some = Field(min_length=1)
 
 class PredictSettings(AnalysisSettings):
     models: Annotated[CommaList[ModelName], Once] | None = None
-    """Models to fit. Default, unless --apply is given: tracer, tracer_one_frame, mode_ridge, pca_ridge,
-    identity, n0_only, persistence, self_ridge. With torch, also: cnn_small, cnn_large, unet, vit, gaot_lite,
-    ridge_residual."""
+    """Models to fit. Default, unless --apply is given:
+    tracer, tracer_one_frame, mode_ridge, pca_ridge, identity, n0_only, persistence, self_ridge.
+    With torch, also: cnn_small, cnn_large, unet, vit, gaot_lite, ridge_residual."""
 
     inputs: Annotated[CommaList[FieldName], Once, Some] | None = None
     """Midplane fields to predict from. Default: those of Ne, Te and phi that the corpus has."""
@@ -51,7 +51,8 @@ class PredictSettings(AnalysisSettings):
     """Models saved from another shot, to score on this one: their files, or that shot's results folder."""
 
     camera: bool | None = None
-    """Also predict from a camera-sized window, and rank where to point it. Default: with the default models."""
+    """Also predict from a camera-sized window, and rank where to point it.
+    Default: on, unless --models or --apply is given."""
 
     camera_planes: Annotated[int, Field(ge=1)] = 9
     """The poloidal cells that the window spans."""

@@ -44,7 +44,15 @@ def test_intervals_cover_what_they_claim_on_a_stationary_run(frames, memory):
     assert store.camera_coverage.sel(interval=0.9).mean() == pytest.approx(0.9, abs=0.03)
     assert store.peak_coverage.mean() == pytest.approx(0.9, abs=0.1)  # a few independent peaks
     assert (store.peak_of_mean.mean("peak_time") < store.true_peak.mean("peak_time")).all()
+    assert not any("intervals" in line for line in store.warnings)
     # A Gaussian of spread σ has a CRPS of σ/√π, and the errors' spread is 0.6 of the plate's.
     assert (store.crps / store.climate_crps).values == pytest.approx(0.6, abs=0.04)
     plate = corpus.values["Te"][:, 4:, -1]
     assert store.true_peak.sel(target="outer_Te")[-1] == pytest.approx(plate[-1].max(), 1e-5)
+
+
+def test_intervals_that_a_drift_has_outgrown_are_flagged():
+    corpus = planted()
+    corpus.values["Te"][160:, :, -1] += 4
+    store = analyse(corpus, models="tracer", lags="0")
+    assert any("90 % intervals of tracer" in line for line in store.warnings)

@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pytest
 from corpus_support import simple_geometry
+from filament_tracer.storage.store import Provenance, open_store, store_writer
 from filament_tracer.tasks.report.charts import Figure, Line
 from filament_tracer.tasks.report.sections.prediction import compare, describe, summarise
 from prediction_support import analyse, planted
 
+SHOWN = ("correlation", "skill", "pattern_skill", "skill_inside_wall")
 MASK = np.zeros((8, 5))
 MASK[-1, 0] = 1
 
@@ -38,7 +40,7 @@ def test_the_summary_gives_the_stores_numbers(store):
     numbers = summary.numbers["models"]["tracer"]["targets"]["outer_Te"]
     pattern = at.part_skill.sel(part="pattern").item()
     assert (numbers["skill"], numbers["pattern_skill"]) == pytest.approx((at.skill.item(), pattern), abs=1e-3)
-    assert "skill_inside_wall" in numbers
+    assert summary.table.rows[-2] == ["outer Te", "tracer", *(numbers[key] for key in SHOWN)]
     assert f"outer Te with a held-out skill of {pattern:.2f}" in summary.findings[0]
 
 
@@ -72,3 +74,15 @@ def test_every_figure_is_well_formed(store, case):
             )
         else:
             assert all(len(row) == len(item.columns) for row in item.rows), item.name
+
+
+def test_stores_with_other_targets_models_and_lags_are_compared(store, tmp_path):
+    stores = {"first": store, "second": analyse(planted(fields=["Te", "q"]), models="identity", lags="1")}
+    for name, one in stores.items():
+        with store_writer(tmp_path / name, Provenance("prediction", {}, name)) as writer:
+            writer.write(one[["skill", "part_skill", "part_correlation", "score_interval"]])
+            writer.commit()
+    *_, table = compare({name: open_store(tmp_path / name) for name in stores})
+    last = dict(zip(table.columns, table.rows[-1], strict=True))
+    assert (last["run"], last["model"], last["inner Ne"]) == ("second", "identity", None)
+    assert last["outer Te"] == pytest.approx(0.8, abs=0.05)

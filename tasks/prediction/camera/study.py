@@ -46,7 +46,7 @@ class CameraStudy:
         return np.array([ratio(fit.validation_gain, energy) for fit in fits])
 
     def score(self, window: Window, distribution: bool = False) -> Results:
-        """Held-out scores by band. The penalty is chosen on squared error under every preset, as in the study."""
+        """Held-out scores by band. Under every preset, the penalty is chosen on squared error."""
         targets, validating = self.atlas.targets, self._split[1]
         training, truth = targets.training, targets.held_out
         directions, amplitudes = self._components(window)

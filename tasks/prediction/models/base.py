@@ -88,7 +88,7 @@ class Model(ABC):
         """
 
     def residuals(self) -> np.ndarray | None:
-        """Modes (sample, k, target, x) of errors on unseen training frames. They make a model a distribution."""
+        """Modes (sample, k, target, x) of errors on unseen training frames. They give a distribution."""
         return None
 
     def fit_lags(self, trainings: Sequence[Training]) -> list[Self]:

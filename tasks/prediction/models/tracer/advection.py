@@ -1,6 +1,6 @@
 """The one nonlinear input: how the midplane's E×B eddies advect its own pattern.
 
-What is left of ∂Te/∂t once advection is taken out is what the field line gains or loses, which the plate feels.
+What is left of ∂Te/∂t without advection is what the field line gains or loses, which the plate feels.
 """
 
 import numpy as np
@@ -13,8 +13,8 @@ BLOCK_FRAMES = 64
 def advection(inputs: Planes, limit: np.ndarray | float = np.inf) -> tuple[np.ndarray, np.ndarray]:
     """The bracket {φ, Te} of the n ≠ 0 patterns as modes (frame, k, 1, x), and each row's largest value.
 
-    Values are cut at `limit` (x,), as a square would soon outgrow a fit. Without Te another field stands for it;
-    without φ, or a second field or row, the third axis is empty.
+    Values are cut at `limit` (x,), as a square would soon outgrow a fit. Another field may stand for Te.
+    Without φ, or a second field or row, the third axis is empty.
     """
     frames, count, _, rows = inputs.modes.shape
     carried = [name for name in ("Te", *inputs.names) if name in inputs.names and name != "phi"]

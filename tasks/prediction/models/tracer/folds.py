@@ -16,7 +16,7 @@ def _total(series: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Folds:
-    """Contiguous stretches of the samples. The fit that one validates also leaves out a guard on each side."""
+    """Contiguous stretches of the samples. The fit that one validates also skips a guard on each side."""
 
     samples: int
     lag: int
@@ -51,7 +51,7 @@ class Folds:
         used = np.stack(
             [(samples < f.start - guard) | (samples >= f.stop + guard) for f in self.slices], axis=1
         )
-        # Removing a mean takes as much from XᴴY as one more sample would: the sum, over the root of the count.
+        # Removing a mean takes as much from XᴴY as one more sample would: the sum over the count's root.
         sums = [
             series @ (used / np.sqrt(used.sum(axis=0))).astype(series.dtype) for series in (left, outputs)
         ]

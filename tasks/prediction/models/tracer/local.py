@@ -86,7 +86,7 @@ def validation_sums(candidates: Sequence[Candidate], moments: np.ndarray) -> tup
 
 
 def error_memory(features: np.ndarray, outputs: np.ndarray, phase: np.ndarray) -> float:
-    """How much of a rough fit's error is still there one sample later, carried along the drift `phase` (x,)."""
+    """How much of a rough fit's error is left one sample later, carried along the drift `phase` (x,)."""
     rows, count, _ = features.shape
     near, left = neighbours(rows, FAMILIES[0].row_width * rows), features.conj()
     gram, cross = (pool(left @ right.mT, near, 0) for right in (features, outputs))

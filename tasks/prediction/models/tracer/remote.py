@@ -40,7 +40,7 @@ class FoldedRidge:
         return self._validations[fold]
 
     def fit(self, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        """Weights for outputs (column, x, sample), and their out-of-fold predictions; None without a clear gain."""
+        """Weights for outputs (column, x, sample), and out-of-fold predictions; None without clear gain."""
         columns = len(outputs)
         fitting, own = self.folds.moments(self.inputs, outputs.reshape(-1, self.folds.samples))
         helps = np.full(columns, True)

@@ -49,9 +49,9 @@ def history(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "camera_history",
             "Predicting the plates from a camera window",
-            f"Held-out scores from the planes y = {span_text(store.attrs['camera_planes'])} at one toroidal angle. "
-            f"Points add a second window {store.attrs['camera_pair_angle']:.0f}° away, and dashed lines are "
-            f"{RIDGE} on the whole midplane. Skill below {LOWEST_SKILL} is off the scale.",
+            f"Held-out scores from the planes y = {span_text(store.attrs['camera_planes'])} at one toroidal "
+            f"angle. Points add a second window {store.attrs['camera_pair_angle']:.0f}° away, and dashed "
+            f"lines are {RIDGE} on the whole midplane. Skill below {LOWEST_SKILL} is off the scale.",
             by_plate(store, panels),
             {"score": score},
         )

@@ -42,8 +42,8 @@ def by_model(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_scores",
             "How well the midplane predicts the plates",
-            "Scores on frames that no model has seen, at the same instant; whiskers are 95 % bands, where the "
-            f"record allows them. Skill is 1 for a perfect prediction and 0 for the training mean. {CUT}",
+            "Scores on frames that no model has seen, at the same instant; whiskers are 95 % bands, where "
+            f"the record allows them. Skill is 1 for a perfect prediction and 0 for the training mean. {CUT}",
             rows,
             {"score": score},
         )
@@ -78,8 +78,8 @@ def by_lag(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_lag",
             "Predicting ahead",
-            "Each model's score for the plate this long after its inputs, with 16–84 % bands. Dashed models use "
-            f"the plate's own past: the midplane adds something where a solid line lies above them. {CUT}",
+            "Each model's score for the plate this long after its inputs, with 16–84 % bands. Dashed models "
+            f"use the plate's own past: the midplane adds skill where a solid line lies above them. {CUT}",
             _curves(
                 store,
                 store[f"part_{score}"].sel(part=part),
@@ -121,8 +121,8 @@ def by_frame(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_frames",
             "Scores through the held-out block",
-            "Each frame's all-mode score at lag 0. A steady fall means that the run is drifting away from its "
-            f"training block. {CUT}",
+            "Each frame's all-mode score at lag 0. A steady fall means that the run is drifting away from "
+            f"its training block. {CUT}",
             _curves(store, store[f"frame_{score}"].sel(lag=0), store.time.values * 1e6, "Time (µs)", score),
             {"score": score},
         )
@@ -131,12 +131,15 @@ def by_frame(store: "xr.Dataset") -> Iterator[Figure]:
 def row_gains(store: "xr.Dataset") -> Iterator[Figure]:
     for model in scored(store.row_gain):
         gains = zip(targets(store), store.row_gain.sel(model=model).values, strict=True)
-        lines = [Line(store.x.values, gain, title(name)) for name, gain in gains]
+        panels = [
+            Panel([Rule(y=1), Line(store.x.values, gain)], ROW, "Best gain", title(name), y_range=(-0.5, 2.5))
+            for name, gain in gains
+        ]
         yield Figure(
             "prediction_gain",
             "Is the predicted amplitude right?",
             "The factor on each row's prediction that fits the held-out truth best. At 1 the amplitude is "
             "right; under 1 the model overshoots. Models of the plate's own past are at their shortest lag.",
-            [[Panel([Rule(y=1), *lines], ROW, "Best gain", y_range=(-0.5, 2.5))]],
+            by_plate(store, panels),
             {"model": model},
         )

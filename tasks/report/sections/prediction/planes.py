@@ -79,8 +79,8 @@ def residual_frames(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_residuals",
             "What the predictions miss",
-            "Held-out frames with their predictions and errors. An error of 1 is as large as that row's typical "
-            "fluctuation.",
+            "Held-out frames with their predictions and errors. An error of 1 is as large as that row's "
+            "typical fluctuation.",
             rows,
             {"target": title(target)},
         )
@@ -105,8 +105,8 @@ def unexplained(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_unexplained",
             "Where on the plate the prediction fails",
-            "Each cell's squared error over its variance, across the held-out block: 0 is perfect, 1 is what the "
-            "training mean gives, and more is worse than that.",
+            "Each cell's squared error over its variance, across the held-out block: 0 is perfect, 1 is what "
+            "the training mean gives, and more is worse than that.",
             _shares(store, store.unexplained.sel(model=model), store.angle.values, ANGLE),
             {"model": model},
         )

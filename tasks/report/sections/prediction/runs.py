@@ -17,7 +17,10 @@ def compare(stores: "dict[str, xr.Dataset]") -> Iterator[Figure | Table]:
     names = list(dict.fromkeys(target for store in stores.values() for target in targets(store)))
     models = list(dict.fromkeys(model for store in stores.values() for model in scored(store.skill)))
     kept = ["part_skill", "part_correlation", "score_interval"]
-    runs = {run: store[kept].load().reindex(target=names, model=models) for run, store in stores.items()}
+    runs = {
+        run: store[kept].drop_vars("target_units").load().reindex(target=names, model=models)
+        for run, store in stores.items()
+    }
     choices = list(product(SCORES, ("pattern", "all")))
     for model, (score, part) in product(models, choices):
         chosen = {

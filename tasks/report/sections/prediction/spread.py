@@ -42,8 +42,8 @@ def peaks(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_peaks",
             "The peak on the plate, and its spread",
-            "The largest value on each plate, time mean included. A smooth prediction lacks the unpredictable "
-            "part, so its peak tends to be low; sampled planes restore that part.",
+            "The largest value on each plate, time mean included. A smooth prediction lacks the "
+            "unpredictable part, so its peak tends to be low; sampled planes restore that part.",
             by_plate(store, panels),
             {"model": name},
         )
@@ -72,8 +72,8 @@ def calibration(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_coverage",
             "Do the intervals cover what they claim?",
-            "Under the dotted line, intervals are too narrow: the held-out errors exceed those of the training "
-            "block, as they do when a run drifts.",
+            "Under the dotted line, intervals are too narrow: the held-out errors exceed those of the "
+            "training block, as they do when a run drifts.",
             [panels],
             {"model": name},
         )
@@ -96,8 +96,8 @@ def scores(store: "xr.Dataset") -> Iterator[Table]:
         yield Table(
             "prediction_distribution",
             "Scores of the distributions",
-            "CRPS is in units of the training rms, and lower is better; the baseline is the training block's own "
-            "distribution. Both coverages should be near 0.9.",
+            "CRPS is in units of the training rms, and lower is better; the baseline is the training block's "
+            "own distribution. Both coverages should be near 0.9.",
             ["model", "target", "CRPS", "baseline CRPS", "cells in 90 % interval", "peaks in 90 % interval"],
             rows,
         )

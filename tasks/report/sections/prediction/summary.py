@@ -1,5 +1,6 @@
 """The headline of prediction.zarr."""
 
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,8 +32,8 @@ def summarise(store: "xr.Dataset") -> Summary:
     for name, sampled in list(distributions(store).items())[:1]:
         covered = 100 * sampled.coverage.sel(interval=0.9)
         findings.append(
-            f"The 90 % intervals of {name} cover {covered.min().item():.0f} to {covered.max().item():.0f} % of "
-            "held-out cells, depending on the target."
+            f"The 90 % intervals of {name} cover {covered.min().item():.0f} to {covered.max().item():.0f} % "
+            "of held-out cells, depending on the target."
         )
     if "winner_skill" in store and (winner := store.winner_skill.sel(band="all")).notnull().any():
         window = store.camera_skill.sel(history=store.attrs["camera_history"], band="all")
@@ -44,9 +45,10 @@ def summarise(store: "xr.Dataset") -> Summary:
         }
         findings.append(
             f"The camera window that validates best is {winner_text(store)}. Its held-out skill averages "
-            f"{winner.mean().item():.2f} over the targets, against {window.mean().item():.2f} at the midplane."
+            f"{winner.mean().item():.2f} over the targets, "
+            f"against {window.mean().item():.2f} at the midplane."
         )
-    return Summary(numbers, findings, store.attrs["warnings"], _table(store, first))
+    return Summary(numbers, findings, store.attrs["warnings"], _table(store, numbers["models"]))
 
 
 def _numbers(store: "xr.Dataset", one: "xr.Dataset") -> dict[str, Any]:
@@ -100,27 +102,21 @@ def _model_findings(store: "xr.Dataset") -> list[str]:
     return findings
 
 
-def _table(store: "xr.Dataset", first: "dict[str, xr.Dataset]") -> Table:
-    shown = [model for model in first if model not in _BASELINES] or list(first)
+def _table(store: "xr.Dataset", numbers: dict[str, Any]) -> Table:
+    shown = [model for model in numbers if model not in _BASELINES] or list(numbers)
+    columns = {"correlation": "correlation", "skill": "skill", "n ≠ 0 skill": "pattern_skill"}
+    if not store.inside_wall.all():
+        columns["skill inside wall"] = "skill_inside_wall"
     rows = []
-    for model in shown:
-        one = first[model]
-        lines = {
-            "correlation": one.correlation,
-            "skill": one.skill,
-            "n ≠ 0 skill": one.part_skill.sel(part="pattern"),
-        }
-        if not store.inside_wall.all():
-            lines["skill inside wall"] = one.wall_skill.sel(part="all")
-        name = f"{model}, lag {int(one.lag)}" if one.lag else model
-        rows += [
-            [name if i == 0 else "", line, *cells(values)] for i, (line, values) in enumerate(lines.items())
-        ]
+    for target, model in product(targets(store), shown):
+        lag, scores = numbers[model]["lag"], numbers[model]["targets"][target]
+        name = f"{model}, lag {lag}" if lag else model
+        rows.append([title(target), name, *(scores[key] for key in columns.values())])
     return Table(
         "prediction_summary",
         "Prediction of the plates, on held-out frames",
         "Skill is 1 for a perfect prediction, 0 for the training mean, and negative for worse.",
-        ["model", "score", *map(title, targets(store))],
+        ["target", "model", *columns],
         rows,
         shade=(-1, 1),
     )

@@ -71,8 +71,8 @@ def differences(store: "xr.Dataset") -> Iterator[Table]:
                 yield Table(
                     "prediction_differences",
                     f"Each model against {reference}",
-                    "A model is ahead where its band lies above zero. The bands resample the same time blocks "
-                    "for both models, and are missing where the held-out block holds under five.",
+                    "A model is ahead where its band lies above zero. The bands resample the same time "
+                    "blocks for both models, and are missing where the held-out block holds under five.",
                     ["target", "difference", "16–84 %", "95 %"],
                     [[title(target), value, *map(band_text, band)] for target, value, band in rows],
                     {"model": model, "score": score, "modes": PARTS[part], "lag": lags[place]},
@@ -97,8 +97,8 @@ def controls(store: "xr.Dataset") -> Iterator[Table]:
         yield Table(
             "prediction_controls",
             "Controls",
-            "The null shifts the inputs in time, and needs a held-out block of six decorrelation times. The last "
-            "column rescales each row by its best gain on the early half, and scores the late half.",
+            "The null shifts the inputs in time, and needs a held-out block of six decorrelation times. The "
+            "last column rescales each row by its best gain on the early half, and scores the late half.",
             ["target", *columns],
             [[title(name), *row] for name, *row in zip(targets(store), *values, strict=True)],
             {"model": model},
