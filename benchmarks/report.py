@@ -64,6 +64,7 @@ def _first_tab(chromium, page):
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         tab = browser.new_page(viewport={"width": 1440, "height": 1200})
+        tab.wait_for_timeout(2000)  # Chromium's own start-up goes on after the launch
         start = time.perf_counter()
         tab.goto(page.as_uri(), wait_until="commit")
         tab.wait_for_function(FIRST_CARD_DRAWN)

@@ -99,7 +99,8 @@ def _draw(runs: dict[str, Results], figures: Path, export: bool, workers: Worker
 def _fill(part: Part, batches: dict[str, Callable[[], list[Job]]], workers: Workers) -> Part:
     """Each batch is described here while the workers draw the one before."""
     with ThreadPoolExecutor(1) as describer:
-        for name, jobs in zip(batches, describer.map(operator.call, batches.values()), strict=True):
+        described = describer.map(lambda describe: describe(), batches.values())
+        for name, jobs in zip(batches, described, strict=True):
             done = dict(workers.map(operator.call, jobs, f"Drawing the {name}")) if jobs else {}
             for job in jobs:
                 part.add(name, done[job])

@@ -204,7 +204,7 @@ class Drawing:
             axes.add_collection(cells, autolim=False)
 
             def update(frame: int) -> None:
-                cells.set_color(painted(frame).reshape(-1, 4) / 255)
+                cells.set(color=painted(frame).reshape(-1, 4) / 255)
 
             update(0)
         else:

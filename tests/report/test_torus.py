@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from filament_tracer import flows
 from filament_tracer.storage.corpus.reader import open_corpus
+from filament_tracer.tasks.report.torus.still import draw_still
 from filament_tracer.tasks.report.torus.volume import read_volume, why_no_torus
 from report_support import FRAMES, WEDGE, filament, filament_corpus
 
@@ -45,6 +46,11 @@ def test_field_lines_run_from_plate_to_plate_in_small_steps(tmp_path):
     along, line = volume.field_line(2)
     np.testing.assert_allclose(line[:, along % 1 == 0], volume.nodes[:, :, 2])
     assert np.degrees(np.abs(np.diff(line[2])).max()) <= 2
+
+
+def test_the_still_holds_no_date(tmp_path):
+    still = draw_still(read_volume(filament_corpus(tmp_path / "corpus.zarr")), tmp_path / "torus.pdf")
+    assert still.startswith(b"\xff\xd8") and b"Date (" not in (tmp_path / "torus.pdf").read_bytes()
 
 
 def test_a_corpus_of_three_planes_has_no_torus(tmp_path):

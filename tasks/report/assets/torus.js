@@ -112,7 +112,7 @@ function camera(sweep, reach) {
   const narrow = sweep < 2;
   const out = narrow ? 0.7 * reach : 0;
   const center = { x: out * Math.cos(sweep / 2), y: out * Math.sin(sweep / 2), z: narrow ? -0.03 : -0.16 };
-  const [x, y, z] = narrow ? [1.4, -0.45, 0.3] : [0.75, -1.65, 0.85];
+  const [x, y, z] = narrow ? [1.3, -0.9, 0.35] : [0.75, -1.65, 0.85];
   return { center, eye: { x: center.x + x, y: center.y + y, z: center.z + z } };
 }
 

@@ -60,8 +60,9 @@ def draw_still(volume: Volume, *paths: Path, source: str = "") -> bytes:
         sheet.text(0.02, 0.975, title, color="white", size=10, weight="bold", va="top")
         sheet.text(0.98, 0.975, source, color="#c5d2e2", size=7, ha="right", va="top")
         picture = rendered(sheet)
+    undated = {"creationDate": None, "modDate": None}  # so that a rerun writes the same PDF
     for path in paths:
-        picture.save(path, dpi=(DPI, DPI), quality=95, compress_level=2)
+        picture.save(path, dpi=(DPI, DPI), quality=95, compress_level=2, **undated)
     small = io.BytesIO()
     picture.save(small, "jpeg", quality=70)
     return small.getvalue()
