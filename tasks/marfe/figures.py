@@ -81,7 +81,7 @@ def prior_figure(observations: np.ndarray, cleaner: Cleaner) -> Figure:
 
 
 def replay_figure(readings: "pd.DataFrame", threshold: float, cycle_ms: float, title: str) -> Figure:
-    time, states = readings["time_ms"].to_numpy(), readings["alarm"].to_numpy()
+    time, states = readings["time_ms"].tolist(), readings["alarm"].to_numpy()
 
     def stretches(state: str) -> list[tuple[float, float]]:
         return [(time[start], time[stop - 1] + cycle_ms) for start, stop in runs(states == state).tolist()]

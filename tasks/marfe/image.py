@@ -144,7 +144,8 @@ class FrameAnalyser:
         scale = self.full_scale(frame)
         inside = grey(frame[self.box])
         sparse = grey(self._thinned(frame))
-        bright = self._mask & cv2.compare(inside, np.array([self.camera.threshold * scale]), cv2.CMP_GE)
+        over = cv2.compare(inside, np.array([self.camera.threshold * scale]), cv2.CMP_GE)
+        bright = cv2.bitwise_and(self._mask, over)
         opened = cv2.morphologyEx(
             bright, cv2.MORPH_OPEN, self._element, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
         )

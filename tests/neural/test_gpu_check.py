@@ -9,7 +9,10 @@ pytest.importorskip("torch")
 pytestmark = pytest.mark.training
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "gpu_check.py"
-ABSENT = "array_api_compat dask distributed prefect pydantic rich safetensors xxhash yaml zarr"
+ABSENT = (
+    "array_api_compat dask distributed matplotlib numcodecs pandas prefect psutil pydantic rich safetensors "
+    "sklearn threadpoolctl xarray xxhash yaml zarr"
+)
 
 
 def test_the_rehearsal_runs_on_a_bare_node(tmp_path):

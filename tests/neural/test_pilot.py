@@ -115,7 +115,8 @@ def test_earlier_tries_are_listed_and_a_verdict_is_final(run, tmp_path):
         "registered",
         "scored",
     ]
-    assert "registered or scored 3 time(s)" in (tmp_path / "out" / "verdict.md").read_text()
+    verdict = (tmp_path / "out" / "verdict.md").read_text()
+    assert "registered or scored 3 time(s)" in verdict and second.protocol_hash in verdict
     assert run(corpus, seed=5).attrs == second.attrs
 
 

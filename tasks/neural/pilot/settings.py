@@ -29,16 +29,16 @@ class PilotSettings(AnalysisSettings):
     budget: str = "4h"
     """Wall-clock time for the whole pilot, over all attempts, as in 4h, 1h30m or 04:00:00."""
 
-    models: Annotated[CommaList[str], Field(min_length=1)] = Field([RESIDUAL, "gaot_lite"])
+    models: Annotated[CommaList[str], Field(min_length=1)] = Field(default=[RESIDUAL, "gaot_lite"])
     """The challengers, from: cnn_small, cnn_large, unet, vit, gaot_lite, ridge_residual."""
 
     seeds: Annotated[int, Field(ge=1, le=100)] = 1
     """How many times each challenger is trained, with seeds counted up from --seed."""
 
-    inputs: Annotated[CommaList[str], Field(min_length=1)] = Field(["Ne", "Te"])
+    inputs: Annotated[CommaList[str], Field(min_length=1)] = Field(default=["Ne", "Te"])
     """The fields given at the midplane."""
 
-    targets: Annotated[CommaList[str], Field(min_length=1)] = Field(["Ne", "Te"])
+    targets: Annotated[CommaList[str], Field(min_length=1)] = Field(default=["Ne", "Te"])
     """The fields predicted on each plate."""
 
     gap: Annotated[int, Field(ge=0)] = 30

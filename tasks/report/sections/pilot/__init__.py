@@ -15,9 +15,11 @@ __all__ = ["compare", "describe", "summarise", "verdict_text"]
 
 def describe(store: "xr.Dataset") -> Iterator[Figure | Table]:
     runs = tables.runs_of(store)
-    yield from (figures.curves(run) for run in runs)
-    yield from tables.all_tables(store)
-    for figure in (figures.differences, figures.losses):
+    verdict, *details = tables.all_tables(store)
+    yield verdict
+    yield from map(figures.differences, runs)
+    yield from details
+    for figure in (figures.curves, figures.losses):
         yield from map(figure, runs)
     yield from figures.residuals(runs)
 

@@ -71,7 +71,8 @@ def differences(run: "xr.Dataset") -> Figure:
         lines = [
             _difference_line(run, model, half, NAMES[model], COLOURS[model]) for model in challengers(run)
         ]
-        title = f"{half.capitalize()} half, {run['blocks'].loc[half].item():.0f} block(s)"
+        blocks = int(run["blocks"].loc[half])
+        title = f"{half.capitalize()} half, {blocks} block{'s' * (blocks != 1)}"
         return Panel(
             [*lines, Rule(y=0)], "Target", "Correlation minus ridge's", title, y_range=(-reach, reach)
         )
@@ -79,7 +80,7 @@ def differences(run: "xr.Dataset") -> Figure:
     return Figure(
         "pilot_differences",
         "The registered comparison",
-        "A challenger wins on a target when its 16-84 % band is above zero on both halves. "
+        "A challenger wins on a target when its 16–84 % band is above zero on both halves. "
         "A half with under five blocks has no band.",
         [[panel("early"), panel("late")]],
         _variant(run),
@@ -99,7 +100,7 @@ def across_runs(runs: Runs) -> Figure:
     return Figure(
         "pilot_across_runs",
         "Challengers against ridge, run by run",
-        "The difference over each held-out block, with its 16-84 % band. Above zero, the challenger leads.",
+        "The difference over each held-out block, with its 16–84 % band. Above zero, the challenger leads.",
         _in_rows([panel(model) for model in models]),
     )
 
@@ -130,7 +131,7 @@ def _plane_panels(run: "xr.Dataset", model: str, target: str, frames: int | slic
         NAMES[name]: run["prediction"].sel(model=name, target=target).values for name in (RIDGE, model)
     }
     residuals = {
-        f"left by {name}": (truth - p) / np.where(size > 0, size, np.nan) for name, p in predictions.items()
+        f"truth − {name}": (truth - p) / np.where(size > 0, size, np.nan) for name, p in predictions.items()
     }
     limit = float(np.quantile(np.abs(truth), 0.99)) or 1.0
     groups = [

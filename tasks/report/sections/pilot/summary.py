@@ -85,14 +85,9 @@ def verdict_text(store: "xr.Dataset") -> str:
         f"# Pilot verdict: {_plain(about['run_name'])}{' (synthetic data)' if about['synthetic'] else ''}\n",
         *(f"- {_plain(text)}" for text in summary.findings),
         *(f"- **Warning:** {_plain(text)}" for text in summary.warnings),
-        f"\nProtocol `{about['protocol_hash']}`. It took {about['spent_seconds']:.0f} s of a "
-        f"{about['budget_seconds']:.0f} s budget, in {about['attempts']} attempt(s), "
-        f"on {' and '.join(about['devices'])}.",
     ]
     if not about["earlier_uses"]:
-        lines.append("The ledger holds no earlier use of the held-out frames.")
-    lines += ["\n## Registered rules\n"]
-    lines += [f"- **{name.capitalize()}.** {text}" for name, text in about["protocol"]["rules"].items()]
+        lines.append("- The ledger holds no earlier use of the held-out frames.")
     for table in all_tables(store):
         lines.append(f"\n## {table.title}\n\n{table.how_to_read}\n")
         for row in (table.columns, ["---"] * len(table.columns), *table.rows):

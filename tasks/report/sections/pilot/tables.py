@@ -61,7 +61,7 @@ def outcomes(runs: Runs) -> Table:
     return _table(
         "pilot_outcomes",
         "The pilot's verdict",
-        "Held-out correlation r, and the challenger's outcome under the registered rule (the 16-84 % band of "
+        "Held-out correlation r, and the challenger's outcome under the registered rule (the 16–84 % band of "
         "its difference from ridge is above zero on both halves) and at 95 %, corrected for the targets.",
         ["Challenger", "Target", "Ridge r", "Its r", "Outcome", "At 95 %"],
         runs,
@@ -86,7 +86,7 @@ def by_half(runs: Runs) -> Table:
         "Pooled correlation r, averaged over seeds, with paired block-bootstrap bands of the difference. "
         "A half with under five blocks has no band. Skill is 1 − MSE/Var.",
         [
-            *("Challenger", "Half", "Target", "Ridge r", "Its r", "Difference", "16-84 %", "95 %, corrected"),
+            *("Challenger", "Half", "Target", "Ridge r", "Its r", "Difference", "16–84 %", "95 %, corrected"),
             *("Ridge r, n ≠ 0", "Its r, n ≠ 0", "Ridge skill", "Its skill"),
         ],
         runs,
@@ -139,9 +139,30 @@ def training(runs: Runs) -> Table:
     )
 
 
+def protocol(about: dict[str, Any]) -> Table:
+    rows = [[name.capitalize(), text] for name, text in about["protocol"]["rules"].items()]
+    for run in about["protocol"]["runs"]:
+        first, last = (f"{seconds * 1e6:.6g}" for seconds in run["time_range"])
+        text = (
+            f"{first} to {last} µs: {run['training_frames']} frames train and {run['held_out_frames']} are "
+            f"held out. The slowest target decorrelates in {run['decorrelation_frames']:.3g} frames."
+        )
+        rows.append([f"Data: {run['name']}", text])
+    spent = (
+        f"{about['spent_seconds']:.0f} s of a {about['budget_seconds']:.0f} s budget, "
+        f"in {about['attempts']} attempt(s), on {' and '.join(about['devices'])}"
+    )
+    rows += [["SHA-256", about["protocol_hash"]], ["Time spent", spent]]
+    return Table(
+        "pilot_protocol", "The protocol", "The rules were fixed before any result.", ["Item", "Text"], rows
+    )
+
+
 def all_tables(store: "xr.Dataset") -> Iterator[Table]:
     runs = runs_of(store)
-    yield from (table(runs) for table in (outcomes, by_half, controls, training))
+    yield outcomes(runs)
+    yield protocol(store.attrs)
+    yield from (table(runs) for table in (by_half, controls, training))
     if uses := store.attrs["earlier_uses"]:
         yield Table(
             "pilot_earlier_uses",
