@@ -33,11 +33,11 @@ UNTUNED = SyntheticRun(nx=40, ny=8, nz=53, frames=420, fields=("Ne", "Te", "Pe",
 def measure(work, quick):
     corpus = study_corpus(work, quick)
     reading, training = timed(_training, corpus)
-    yield from _ridge(training, "the study's size", targets=True)
+    yield from _ridge(training, "a small run" if quick else "the study's size")
 
     untuned = work / "prediction-untuned.zarr"
     flows.ingest(written(work / "prediction-untuned", UNTUNED), untuned, fields=UNTUNED.fields)
-    yield from _ridge(_training(untuned), "a short record, prime nz", targets=False)
+    yield from _ridge(_training(untuned), "a short record, prime nz")
 
     with threadpool_limits(usable_cores()):
         baseline = len(DEFAULT_LAGS) * timed(_ridge_cv, training)[0]
@@ -69,7 +69,7 @@ def _training(path):
     return Training(*planes, Context())
 
 
-def _ridge(training, case, targets):
+def _ridge(training, case):
     """CPU time on one core. The quicker contestants get the best of three runs."""
     with threadpool_limits(1):
         ours, model = _best(lambda: ModeRidge().fit(training), 3)
@@ -87,8 +87,7 @@ def _ridge(training, case, targets):
     modes, samples, size = inputs.shape
     job = f"Ridge with penalty choice, {case}: {modes} modes, {samples} frames, {size} → {outputs.shape[-1]}"
     for name, peer, ratio in (("RidgeCV per mode", searching, 15), ("NumPy solve per penalty", solving, 4)):
-        target = {"target": f"{ratio}×", "met": peer >= ratio * ours} if targets else {}
-        yield Result(job, ours, peer_name=name, peer=peer, **target)
+        yield Result(job, ours, peer_name=name, peer=peer, target=f"{ratio}×", met=peer >= ratio * ours)
 
 
 def _best(function, repeats):

@@ -92,7 +92,7 @@ def _power(modes: np.ndarray) -> np.ndarray:
 def _cell_variance(planes: Planes) -> np.ndarray:
     """(target, x, z): the mean square about the training mean."""
     blocks = (planes[start : start + 32].values for start in range(0, len(planes), 32))
-    return sum(np.einsum("tgxz,tgxz->gxz", block, block) for block in blocks) / np.float32(len(planes))
+    return np.sum([np.einsum("tgxz,tgxz->gxz", block, block) for block in blocks], axis=0) / len(planes)
 
 
 def describe_truth(atlas: Atlas) -> Results:
@@ -166,8 +166,8 @@ def _controls(
                 shifts = [STUDY_SHIFT]
             observed = correlation(pooled[target])
             if shifts and np.isfinite(observed):
-                planes = (part_of(planes, part).channels((name,)) for planes in (truth, prediction))
-                null = correlation(null_moments(*planes, pooled[[target]], shifts))[:, 0]
+                y, p = (part_of(planes, part).channels((name,)) for planes in (truth, prediction))
+                null = correlation(null_moments(y, p, pooled[[target]], shifts))[:, 0]
                 nulls["mean"][target, part_index], nulls["highest"][target, part_index] = (
                     null.mean(),
                     null.max(),

@@ -37,7 +37,7 @@ def equivariance_error(model: Model, inputs: Planes, names: tuple[str, ...], cel
     expected = predict_planes(model, sample, names).rolled(cells).modes
     found = predict_planes(model, sample.rolled(cells), names).modes
     error, size = (
-        np.sum(np.abs(m) ** 2, axis=(0, 1, 3), dtype=np.float64) for m in (found - expected, expected)
+        np.einsum("tkgx->g", np.abs(m) ** 2, dtype=np.float64) for m in (found - expected, expected)
     )
     return np.sqrt(np.where(error == 0, 0, ratio(error, size)))
 
@@ -46,7 +46,7 @@ def _row_measures(planes: Planes) -> np.ndarray:
     """(frame, channel, x, 2): each row's n ≠ 0 amplitude and its n = 0 value."""
     pattern = planes.modes[:, 1:].view(np.float32)
     squares = np.einsum("tkcx,tkcx->tcx", pattern, pattern)
-    return np.stack([np.sqrt(squares[..., ::2] + squares[..., 1::2]), planes.modes[:, 0].real], axis=-1)
+    return np.stack([np.sqrt(squares[..., ::2] + squares[..., 1::2]), np.real(planes.modes[:, 0])], axis=-1)
 
 
 def training_range(training: Planes) -> np.ndarray:

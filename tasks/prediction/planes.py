@@ -61,7 +61,7 @@ class Planes:
     def flat(self) -> np.ndarray:
         """One real vector for each frame, with the same lengths and angles as the flattened values."""
         modes = np.ascontiguousarray(self.modes)
-        return modes.reshape(len(self), -1).view(modes.real.dtype)
+        return modes.reshape(len(self), -1).view(np.real(modes).dtype)
 
     def __len__(self) -> int:
         return len(self.frames)

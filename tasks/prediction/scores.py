@@ -119,7 +119,7 @@ def score_sums(truth: Planes, prediction: Planes) -> Sums:
             )
             spectrum[block] = over_rows
     overlaps = np.asarray(fft.irfft(spectrum / mode_weights(truth.nz) ** 2, truth.nz, norm="forward"))
-    profiles = np.stack([truth.modes[:, 0].real, prediction.modes[:, 0].real], axis=-1) / truth.nz**0.5
+    profiles = np.real(np.stack([truth.modes[:, 0], prediction.modes[:, 0]], axis=-1)) / truth.nz**0.5
     return Sums(by_mode, by_row, profiles, overlaps.max(axis=-1), truth.nz)
 
 

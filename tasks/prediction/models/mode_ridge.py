@@ -9,6 +9,8 @@ from ..planes import Planes
 from ..ridge import fit_ridge
 from .base import SharedFitModel, Training
 
+CACHED_BYTES = 2**21
+
 
 def apply_weights(weights: np.ndarray, inputs: Planes) -> np.ndarray:
     """Modes (frame, k, target, x) from weights (k, input × x, target × x); further modes are zero."""
@@ -37,9 +39,9 @@ class ModeRidge(SharedFitModel):
             }
             for output in outputs
         ]
-        # One mode stays in a CPU's cache, whereas a GPU wants as many as fit.
+        # A batch of modes should stay in a CPU's cache, whereas a GPU wants as many as fit.
         mode_bytes = sum(matrices[0].nbytes for matrices in (inputs, *outputs))
-        step = max(block_bytes("cuda") // mode_bytes, 1) if context.device == "cuda" else 1
+        step = max((block_bytes("cuda") if context.device == "cuda" else CACHED_BYTES) // mode_bytes, 1)
         for start in range(0, len(inputs), step):
             batch = slice(start, start + step)
             given, *wanted = (to_device(matrices[batch], context.device) for matrices in (inputs, *outputs))

@@ -30,7 +30,7 @@ def mean_gain(truth: np.ndarray, predicted: np.ndarray, starts: np.ndarray) -> n
 
 def value_range(planes: Planes) -> np.ndarray:
     """(2, channel, x): the lowest and highest n = 0 value of each row."""
-    means = planes.modes[:, 0].real
+    means = np.real(planes.modes[:, 0])
     return np.stack([means.min(axis=0), means.max(axis=0)])
 
 
@@ -96,7 +96,7 @@ class Tracer(SharedFitModel):
         derived, _ = advection(inputs, state["advection_limit"])
         stencil = Stencil(len(inputs.names), derived.shape[2], self.history)
         # Where a profile has drifted past anything seen in training, the edge of that range stands for it.
-        mean = np.clip(inputs.modes[:, :1].real, *state["input_range"]).astype(np.complex64)
+        mean = np.clip(np.real(inputs.modes[:, :1]), *state["input_range"]).astype(np.complex64)
         output = apply_weights(state["remote"], inputs)
         output[:, :1] = apply_weights(state["remote"][:1], replace(inputs, modes=mean))
         for k, (weights, step) in enumerate(zip(state["local"], state["step"], strict=True)):
@@ -104,7 +104,7 @@ class Tracer(SharedFitModel):
                 (inputs.modes[:, k] if k else mean[:, 0], derived[:, k]), inputs.frames, step
             )
             output[:, k] += (weights.mT @ features).T
-        output[:, 0] = np.clip(output[:, 0].real * state["mean_gain"], *state["target_range"])
+        output[:, 0] = np.clip(np.real(output[:, 0]) * state["mean_gain"], *state["target_range"])
         if inputs.nz % 2 == 0:
             output[:, -1].imag = 0
         return output

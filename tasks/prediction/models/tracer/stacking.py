@@ -26,7 +26,7 @@ def zone_weights(rows: int) -> np.ndarray:
 
 def pool(array: np.ndarray, weights: np.ndarray, axis: int) -> np.ndarray:
     """Weighted sums along one axis, for real weights (new, old)."""
-    real = array.real.dtype
+    real = np.real(array).dtype
     columns = np.ascontiguousarray(array).reshape(*array.shape[: axis + 1], -1).view(real)
     pooled = (weights.astype(real) @ columns).view(array.dtype)
     return pooled.reshape(*array.shape[:axis], len(weights), *array.shape[axis + 1 :])

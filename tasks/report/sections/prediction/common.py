@@ -37,11 +37,12 @@ def scored(values: "xr.DataArray") -> list[str]:
     return [str(model) for model in values.model.values if values.sel(model=model).notnull().any()]
 
 
-def look(store: "xr.Dataset", model: str) -> dict[str, Any]:
-    """A model's label, colour and dash, the same in every figure."""
+def look(store: "xr.Dataset", model: str, style: str | None = None) -> dict[str, Any]:
+    """A model's label, colour and, unless a `style` is given, dash: the same in every figure."""
     place = list(store.model.values).index(model)
     colour = {"persistence": "grey", "self_ridge": "black"}.get(model, place)
-    return {"label": model, "colour": colour, "style": "solid" if isinstance(colour, int) else "dashed"}
+    dash = "solid" if isinstance(colour, int) else "dashed"
+    return {"label": model, "colour": colour, "style": style or dash}
 
 
 def by_plate(store: "xr.Dataset", panels: Sequence[Panel]) -> list[list[Panel]]:

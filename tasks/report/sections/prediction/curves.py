@@ -28,7 +28,7 @@ def by_model(store: "xr.Dataset") -> Iterator[Figure]:
                 Line(
                     names,
                     values.sel(model=model).values,
-                    **look(store, model) | {"style": "bars"},
+                    **look(store, model, "bars"),
                     low=low,
                     high=high,
                 )
@@ -64,8 +64,8 @@ def _curves(
         for model in models:
             y = values.sel(model=model, target=target).values
             low, high = (None, None) if bands is None else bands.sel(model=model, target=target).values.T
-            single = {"style": "points"} if np.isfinite(y).sum() == 1 else {}
-            layers.append(Line(x, y, low=low, high=high, **look(store, model) | single))
+            style = "points" if np.isfinite(y).sum() == 1 else None
+            layers.append(Line(x, y, low=low, high=high, **look(store, model, style)))
         if x_label == ROW and len(outside := x[store.inside_wall.sel(target=target).values == 0]):
             layers.append(Span([(row - 0.5, row + 0.5) for row in outside], "outside the wall"))
         panels.append(Panel(layers, x_label, score.capitalize(), title(target), y_range=limits))
