@@ -109,10 +109,17 @@ class Dump:
         likely = {name: name == "i" or bool(re.search(r"\+\d*$", name)) for name in named}
         return sorted(name for name in named if self.options.number(f"{name}:charge", likely[name]) > 0)
 
+    @cached_property
+    def simulated_ions(self) -> list[str]:
+        """The `ions`, and those that the options name but whose fields were not kept."""
+        components = re.findall(r"[^\s,()]+", self.options.text("hermes:components") or "")
+        return sorted({*self.ions, *(c for c in components if self.options.number(f"{c}:charge", 0) > 0)})
+
     def main_ion(self) -> str:
         """The densest ion in the first frame, in the middle of the file, which is never a guard cell."""
         if len(self.ions) < 2:
-            return self.ions[0] if self.ions else "i"
+            candidates = self.ions or self.simulated_ions
+            return candidates[0] if len(candidates) == 1 else "i"
 
         if lacking := [ion for ion in self.ions if not self.is_field(f"N{ion}")]:
             raise InputError(
@@ -143,13 +150,19 @@ class Dump:
         return Species(name, floor * unit, mass and mass * PROTON_MASS, charge)
 
     def wedge(self, nz: int) -> float:
-        """The toroidal angle that the domain spans. The dumped zperiod is rounded, so it comes last."""
+        """The toroidal angle that the domain spans."""
+        if not 0 < (angle := self._stated_wedge(nz)) < math.inf:
+            raise InputError(f"{self.path} spans {angle:g} rad toroidally. Check its dz, or zperiod.")
+        return angle
+
+    def _stated_wedge(self, nz: int) -> float:
+        """The dumped zperiod is rounded, so it comes last."""
         file, options = self.file, self.options
         if (used := round(file.scalar("MZ", nz))) != nz:
             raise InputError(f"{self.path} holds {nz} toroidal cells, but the run had {used}. Use all of z.")
         if "dz" in file:
             steps = file.plane("dz")
-            return nz * float(np.median(steps[np.isfinite(steps)]))
+            return nz * float(np.median(steps[np.isfinite(steps)])) if np.isfinite(steps).any() else math.nan
         if step := file.scalar("dz"):
             return nz * step
         if end := file.scalar("ZMAX"):

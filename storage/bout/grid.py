@@ -55,9 +55,12 @@ def build_geometry(
     joined = np.zeros(R.shape, bool)
     joined[sol, line] = True
     for name in ("Rxy", "Zxy", "Bxy", "Bpxy", "dx", "dy", "g_22", "zShift"):
-        if len(bad := np.argwhere(joined & ~(np.abs(planes[name]) < 1e30))):
+        size = np.abs(planes[name])
+        empty = (size == 0) & (name in ("Bxy", "dx", "dy", "g_22"))
+        if len(bad := np.argwhere(joined & (empty | ~(size < 1e30)))):
+            fault = "zero" if empty[*bad[0]] else "not finite"
             raise InputError(
-                f"{origin}: {name} is not finite in the scrape-off layer, at x = {bad[0, 0]}, "
+                f"{origin}: {name} is {fault} in the scrape-off layer, at x = {bad[0, 0]}, "
                 f"y = {bad[0, 1]}. Regenerate the grid, or check --grid."
             )
     # Further in, a line leaves the midplane's region through a branch cut.

@@ -5,7 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +34,15 @@ class Options:
     values: dict[str, str]
     files: tuple[Path, ...] = ()
     overridden: frozenset[str] = frozenset()
+    _asked: set[str] = field(default_factory=set, compare=False)
+
+    @property
+    def unused(self) -> list[str]:
+        """The overrides that nothing has asked for."""
+        return sorted(self.overridden - self._asked)
 
     def text(self, key: str) -> str | None:
+        self._asked.add(key.lower())
         return self.values.get(key.lower())
 
     def number(self, key: str, default: Any = None) -> Any:
@@ -70,6 +77,7 @@ class Options:
                 return node.value
             raise ValueError(key)
 
+        self._asked.add(key)
         if key not in known:
             arithmetic = _TOKEN.sub(substitute, self.values[key].lower()).replace("^", "**")
             known[key] = value(ast.parse(arithmetic, mode="eval").body)

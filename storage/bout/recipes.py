@@ -97,7 +97,8 @@ def field_recipes(
     get, s = stored.get, ion.name
     ne, ni, pe, pi, momentum = get("Ne"), get(f"N{s}"), get("Pe"), get(f"P{s}"), get(f"NV{s}")
     if only_ion:
-        ni = ni or _derived(f"(Ne/{ion.charge:g})", partial(_scaled_sum, factor=1 / ion.charge), ne)
+        origin = "Ne" if ion.charge == 1 else f"(Ne/{ion.charge:g})"
+        ni = ni or _derived(origin, partial(_scaled_sum, factor=1 / ion.charge), ne)
         ne = ne or _derived(f"{ion.charge:g}·N{s}", partial(_scaled_sum, factor=ion.charge), ni)
 
     def temperature(species: Species, pressure: Recipe | None, density: Recipe | None) -> Recipe | None:

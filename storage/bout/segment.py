@@ -57,6 +57,8 @@ def open_segment(source: Source, settings: IngestSettings, thorough: bool = Fals
         sample = next((name for name in ("zShift", "Bxy") if name in file and name in planes), None)
         length_source = _complete(planes, source, dump, tiles, topology, shifted)
         species = dump.species(ion)
+        if ion == "e" or not species.charge > 0:
+            raise InputError(f"{ion} is not a positive ion in {source.path}. Check --ion and {ion}:charge.")
         geometry = build_geometry(
             planes,
             topology,
@@ -73,7 +75,7 @@ def open_segment(source: Source, settings: IngestSettings, thorough: bool = Fals
             else Recipe(name, variable)
             for name, variable in (variables | flows).items()
         }
-        fields = field_recipes(stored, dump.species("e"), species, len(dump.ions) < 2)
+        fields = field_recipes(stored, dump.species("e"), species, len(dump.simulated_ions) < 2)
         kept = _kept_planes(geometry, settings)
         recipes = {(f, y): (y, recipe) for f, recipe in fields.items() if f != HEAT_FLUX for y in kept}
         measured = settings.heat_flux == "auto" and all(f"ef{s}_tot_ylow" in flows for s in ("e", ion))
@@ -94,6 +96,11 @@ def open_segment(source: Source, settings: IngestSettings, thorough: bool = Fals
         proxy = HEAT_FLUX in origins and not measured
         notes = [*source.notes, *notes, *found.notes, *time_notes, *geometry_notes(geometry)]
         notes += _physics_notes(dump, ion, species.mass, stored, proxy, transformed)
+        if unused := source.options.unused:
+            notes.append(
+                f"--bout-options {listed(unused)} had no effect on {source.name}: "
+                "the dump's own values come first, and other names are not read."
+            )
         return Segment(
             source,
             Dumps(source.path, found.tiles, recipes, file.scalar("run_id"), dump.clock, clock),

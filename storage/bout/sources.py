@@ -42,7 +42,10 @@ class Source:
 
     @cached_property
     def stats(self) -> dict[Path, os.stat_result]:
-        return {path: path.stat() for path in (*self.files, self.grid)}
+        try:
+            return {path: path.stat() for path in (*self.files, self.grid)}
+        except FileNotFoundError as error:
+            raise InputError(f"{error.filename} is gone, or links to a file that is. Restore it.") from None
 
     @cached_property
     def signature(self) -> str:

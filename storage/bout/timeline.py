@@ -23,23 +23,30 @@ def microseconds(seconds: float | np.ndarray) -> str:
 
 def usable_frames(source: Source, time: np.ndarray, window: str | None) -> tuple[np.ndarray, list[str]]:
     """The frames to read, ascending in time, and notes. Where time steps back, the later frames stand."""
-    frames, notes = np.flatnonzero(np.abs(time) < 1e15), []
-    if len(frames) < len(time):
-        notes.append(f"{source.name}: dropped {len(time) - len(frames)} frames whose time was never written.")
+    frames, notes = np.flatnonzero(_written(time)), []
+    if blank := len(time) - len(frames):
+        notes.append(f"{source.name}: dropped {blank} frame{'s' * (blank > 1)} whose time was never written.")
     if not len(frames):
         raise InputError(
             f"{source.path} has no complete frame yet. Rerun once the simulation has written one."
         )
-    steps = np.abs(np.diff(time[frames]))
+    step = float(np.median(np.abs(np.diff(time[frames])))) if len(frames) > 1 else 0.0
     earliest_after = np.minimum.accumulate(np.append(time[frames], np.inf)[::-1])[::-1][1:]
-    stands = time[frames] < earliest_after - 1e-6 * (np.median(steps) if len(steps) else 0)
+    stands = time[frames] < earliest_after - 1e-6 * step
     if not stands.all():
         notes.append(
             f"{source.name}: time repeats or steps back at {microseconds(time[frames[~stands][0]])}, "
             f"as after an appended restart; {np.count_nonzero(~stands)} superseded frames were dropped."
         )
-    start, stop = time_bounds(window)
+    start, stop = time_bounds(window, step)
     return frames[stands & (time[frames] >= start) & (time[frames] <= stop)], notes
+
+
+def _written(time: np.ndarray) -> np.ndarray:
+    """A crash leaves fill values or zeros. Time is truly back at zero only if it then goes on from there."""
+    known = np.abs(time) < 1e15
+    reached, following = np.maximum.accumulate(np.where(known, time, 0)), np.append(time[1:], 0)
+    return known & ((time != 0) | (reached == 0) | ((following > 0) & (following <= reached)))
 
 
 def cadence_of(name: object, time: np.ndarray) -> float:

@@ -20,7 +20,7 @@ from .existing import Existing
 from .history import History, Record, Rejection, join_notes, rejection_notes
 from .jobs import Block, Job, Outcome, divide
 from .metadata import Metadata, write_metadata
-from .plan import Plan
+from .plan import Plan, check_none_lost
 
 Runner = Callable[[list[list[Block]], Job], Outcome]
 """Runs rows of blocks as jobs like the given one."""
@@ -29,6 +29,7 @@ Runner = Callable[[list[list[Block]], Job], Outcome]
 def build(writer: StoreWriter, run: Run, plan: Plan, runner: Runner, stage_dir: Path | None) -> Metadata:
     """Write the corpus and commit it. Until then the one in place is only read."""
     outcome = _carry_out(plan, writer, writer.staging, runner, stage_dir)
+    check_none_lost(plan, outcome.bad)
     entries, rejections = outcome.entries, _rejections(plan, outcome.bad)
     notes = _repeat_notes(plan) + _rescue_notes(plan, outcome.rescued)
     history = History.load(plan.old.history if plan.old else {})

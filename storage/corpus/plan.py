@@ -128,6 +128,17 @@ def _refusal(root: Path, reason: str) -> InputError:
     )
 
 
+def check_none_lost(plan: Plan, bad: list[tuple[int, str]]) -> None:
+    """A frame that is not finite leaves every field, so a new field or plane could cost stored frames."""
+    if plan.existing and (lost := [(frame, name) for frame, name in bad if plan.stored[frame] >= 0]):
+        frames, names = (sorted(set(column)) for column in zip(*lost, strict=True))
+        raise _refusal(
+            plan.existing.chunks.root,
+            f"it would lose {len(frames)} of its frames, from {microseconds(plan.time[frames[0]])}, where "
+            f"what it lacks of {listed(names)} is not finite in the dumps (see --fields and --planes)",
+        )
+
+
 def _merged(run: Run, layout: Layout, existing: Existing | None = None, old: Metadata | None = None) -> Plan:
     _, parts = run.timeline(
         existing and old and (f"the corpus {existing.chunks.root}", old.time, old.cadence)

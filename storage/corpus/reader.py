@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..store import Manifest, fingerprint, read_manifest
+from ..store import Manifest, fingerprint, read_manifest, store_exists
 from .chunks import UNITS, StoredChunks
 from .metadata import Metadata, read_metadata
 from .settings import time_bounds
@@ -41,7 +41,7 @@ class Corpus:
         kept = np.arange(len(self.time))
         if frames:
             kept = kept[slice(*(int(end) if end else None for end in frames.split(":")))]
-        start, stop = time_bounds(time_range)
+        start, stop = time_bounds(time_range, self.cadence)
         kept = kept[(self.time[kept] >= start) & (self.time[kept] <= stop)]
         if not len(kept):
             raise InputError(
@@ -85,6 +85,11 @@ def corpus_from(manifest: Manifest) -> Corpus:
 
 def open_corpus(path: str | os.PathLike[str]) -> Corpus:
     """Open a finished corpus, having checked that every file is there at its size."""
+    path = Path(path).expanduser()
+    if store_exists(inside := path / "corpus.zarr"):
+        raise InputError(f"{path} is a results folder, not a corpus. Give {inside}.")
+    if path.suffix == ".nc" or any(path.glob("BOUT.*")):
+        raise InputError(f"{path} is a run, not a corpus. Make one from it with `filament-tracer ingest`.")
     manifest = read_manifest(path, KIND)
     manifest.verify(contents=False)
     return corpus_from(manifest)

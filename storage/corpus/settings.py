@@ -65,10 +65,10 @@ class IngestSettings(RunSettings):
     """Check every chunk of an existing corpus against its digest, and repair damage from the dumps."""
 
 
-def time_bounds(window: str | None) -> tuple[float, float]:
-    """The seconds that START:STOP in microseconds includes, allowing for rounding."""
+def time_bounds(window: str | None, step: float) -> tuple[float, float]:
+    """The seconds that START:STOP in microseconds includes. A printed time misses its frame's by a little."""
     start, stop = (window or ":").split(":")
     return (
-        float(start) * 1e-6 * (1 - 1e-12) if start else -math.inf,
-        float(stop) * 1e-6 * (1 + 1e-12) if stop else math.inf,
+        float(start) * 1e-6 * (1 - 1e-12) - step / 100 if start else -math.inf,
+        float(stop) * 1e-6 * (1 + 1e-12) + step / 100 if stop else math.inf,
     )
