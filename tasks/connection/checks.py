@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .plan import PATTERN, band_name
+from .plan import MEAN, PATTERN, band_name
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,6 +21,7 @@ def self_checks(store: "xr.Dataset") -> dict[str, str]:
     """The warning of each check that fails, by the check's name."""
     found = {
         "geometry": _geometry(store),
+        "outlier": _outlier(store),
         "transient": (transient := _transient(store)),
         "drift": None if transient else _drift(store),
         "boundary_rows": _boundary_rows(store),
@@ -50,23 +51,49 @@ def _geometry(store: "xr.Dataset") -> str | None:
     )
 
 
-def _histories(store: "xr.Dataset") -> Iterator[tuple[str, np.ndarray, float]]:
-    """Each series that should be steady: its name, its log batch means, and the change that matters."""
+def _watched(store: "xr.Dataset") -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    """Each field on the reference and the plates: its name, the plane's, and its mean and rms in time."""
     if store.sizes["time"] < 2 * BATCHES:
         return
     watched = store[["plane_mean", "plane_rms"]].sel(panel=[store.reference_plane, *store.plate_y.values])
     for field in store.field.values:
         own = watched.sel(field=field)
         for y, mean, rms in zip(own.panel.values, own.plane_mean.values, own.plane_rms.values, strict=True):
-            series = [("fluctuation level", rms, 2, RMS_CHANGE)]
-            series += [("mean", mean, 1, MEAN_CHANGE)] * (field in POSITIVE_FIELDS)
-            for name, values, power, change in series:
-                means = np.array(
-                    [np.mean(batch**power) for batch in np.array_split(values.astype(float), BATCHES)]
-                )
-                if means[BATCHES // 2 :].min() > 0:
-                    logs = np.log(means.clip(1e-12 * means.max())) / power
-                    yield f"the {name} of {field} on {_plane(store, y)}", logs, np.log(change)
+            yield field, _plane(store, y), mean.astype(float), rms.astype(float)
+
+
+def _outlier(store: "xr.Dataset") -> str | None:
+    found = []
+    for field, plane, mean, rms in _watched(store):
+        for part, power in ((PATTERN, rms**2), (MEAN, (mean - mean.mean()) ** 2)):
+            if 0 < power.sum() < 2 * power.max():
+                found.append((power.max() / power.sum(), int(power.argmax()), band_name(part), field, plane))
+    if not found:
+        return None
+    share, frame, part, field, plane = max(found)
+    first, stored = store.first_frame, store.first_frame + frame
+    rest = (
+        f"{first}:{stored}"
+        if 2 * frame > store.sizes["time"]
+        else f"{stored + 1}:{first + store.sizes['time']}"
+    )
+    return (
+        f"One frame decides the result: frame {stored}, at {store.time.values[frame] * 1e6:.7g} µs, holds "
+        f"{100 * share:.0f} % of the {part} variance of {field} on {plane}, as when a run blows up or its "
+        f"file is damaged. To leave it out, give '--frames {rest}'."
+    )
+
+
+def _histories(store: "xr.Dataset") -> Iterator[tuple[str, np.ndarray, float]]:
+    """Each series that should be steady: its name, its log batch means, and the change that matters."""
+    for field, plane, mean, rms in _watched(store):
+        series = [("fluctuation level", rms, 2, RMS_CHANGE)]
+        series += [("mean", mean, 1, MEAN_CHANGE)] * (field in POSITIVE_FIELDS)
+        for name, values, power, change in series:
+            means = np.array([np.mean(batch**power) for batch in np.array_split(values, BATCHES)])
+            if means[BATCHES // 2 :].min() > 0:
+                logs = np.log(means.clip(1e-12 * means.max())) / power
+                yield f"the {name} of {field} on {plane}", logs, np.log(change)
 
 
 def _transient(store: "xr.Dataset") -> str | None:
@@ -123,7 +150,7 @@ def _boundary_rows(store: "xr.Dataset") -> str | None:
 
 
 def _record_length(store: "xr.Dataset") -> str | None:
-    short, frames = store.blocks == 0, store.sizes["time"]
+    short, frames = (store.blocks == 0) & store.zero_lag.notnull().any("y"), store.sizes["time"]
     if not short.any():
         return None
     which = "; ".join(
@@ -131,9 +158,10 @@ def _record_length(store: "xr.Dataset") -> str | None:
         for field, bands in zip(store.field.values, short.values, strict=True)
         if bands.any()
     )
+    unchecked = ", but so few frames may be all transient, which gives either sign" * (frames < 2 * BATCHES)
     return (
         f"The record of {frames} frames is too short for error bars, nulls and verdicts on {which}. "
-        "They need ten decorrelation times; the correlations themselves are given."
+        f"They need ten decorrelation times. The correlations themselves are given{unchecked}."
     )
 
 

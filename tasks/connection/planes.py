@@ -21,6 +21,8 @@ ODD_FIELDS = ("Vi", "NVi")
 """Flows toward the two plates have opposite signs, so a pulse may show in these as a negative peak."""
 MAPS = ("aligned", "wide", "unaligned", "n=0")
 WIDE = 4
+EMPTY_SHARE = 1e-10
+"""A band with less of the n > 0 variance, as after a toroidal filter, holds only float32 rounding."""
 MOVIE_FRAMES = 16
 PLANE_SHIFTS, PLATE_SHIFTS = 19, 199
 """Draws for the null of a peak. Nineteen make an exact 5 % test; verdicts need 1 % at the plates."""
@@ -67,6 +69,9 @@ def _plane(job: Job, sums: PlaneSums, resamplings: list[Resampling], instant: li
     intervals = [own.correlation_bands(band) for own, band in zip(instant, by_view, strict=True)]
     for result, bands_by_view in zip(by_band, intervals, strict=True):
         result["zero_lag_interval"] = bands_by_view[0]
+    power = sums.powers[..., plan.rows].sum(axis=(1, 3)) @ plan.band_modes[:-1].T
+    for band in np.flatnonzero((power < EMPTY_SHARE * power[:, :1]).any(axis=0)):
+        by_band[band] = {"zero_lag": np.nan}
     results = {
         "band": by_band,
         "correlation": by_band[0]["band_correlation"],

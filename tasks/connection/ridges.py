@@ -14,6 +14,8 @@ UNDECIDED, TOO_SHORT = "undecided", "record too short"
 
 RESOLUTION = 1.0
 """Frames. A shorter delay is not told from none."""
+SHORTEST_TRANSIT = 2 * RESOLUTION
+"""Frames. Over a shorter sound transit, a pulse at the sound speed could pass for simultaneous."""
 FIRM = 0.01
 """The level for claims that rest on one test: a run makes dozens, so some would pass at 5 % by chance."""
 SUPPORT = 2 / 3
@@ -38,6 +40,10 @@ def fit_ridge(
     on_ridge = np.array(["best_lag" in plane for plane in planes])
     firm = plate["peak_p"] <= FIRM
     if not connected[-1] or (connected.mean() < SUPPORT and not firm):
+        if plate["zero_lag_p"] <= LEVEL:
+            return reach | _verdict(
+                UNDECIDED, "the plate correlates at zero lag, but no ridge is above the null"
+            )
         return reach | _verdict(
             NOT_CONNECTED, "no ridge above the null reaches the plate within the lag window"
         )
@@ -64,6 +70,8 @@ def fit_ridge(
         way = "toward the plate" if delay > 0 else "from the plate toward the reference"
         speeds = {"speed": per_frame / delay, "speed_interval": per_frame / bands[:, ::-1]}
         return result | speeds | _verdict(kind, f"the lag grows with distance, {way}")
+    if kind == SIMULTANEOUS and transit < SHORTEST_TRANSIT:
+        return result | _verdict(UNDECIDED, "the frames are too far apart to tell sound's delay from none")
     if kind == SIMULTANEOUS:
         bound = per_frame / max(np.abs([bands[1], plate["best_lag_interval"][1]]).max(), RESOLUTION)
         return result | {"speed_lower_bound": bound} | _verdict(kind, "no delay is resolved")

@@ -16,7 +16,7 @@ class CorrelateSettings(AnalysisSettings):
     reference_plane: Annotated[int, Field(ge=0)] | None = None
     """The y of the plane that all others are correlated with. Default: the outboard midplane."""
 
-    rows: Annotated[str, Field(pattern=r"^-?\d*:-?\d*$")] | None = None
+    rows: Annotated[str, Field(pattern=r"^(-?\d+)?:(-?\d+)?$")] | None = None
     """Pool only the radial rows START:STOP, as in 20:60 or :-2. Default: the whole scrape-off layer."""
 
     lag_window: Annotated[int, Field(ge=0)] | None = None

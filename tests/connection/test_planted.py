@@ -146,6 +146,7 @@ def test_a_short_record_gives_correlations_and_says_that_it_is_short(frames):
     assert store.best_lag.isnull().all()
     assert store.zero_lag_interval.isnull().all()
     assert store.failed_checks == ["record_length"]
+    assert "all transient" in store.warnings[0]
 
 
 @pytest.mark.parametrize("level", [0.0, 3.3e19])
@@ -161,6 +162,32 @@ def test_an_axisymmetric_field_has_no_pattern():
     assert store.correlation.isnull().all()
     assert store.verdict.sel(band="n>0").values.tolist() == ["undecided"] * 2
     assert store.verdict.sel(band="n=0").values.tolist() == ["simultaneous"] * 2
+
+
+def test_a_band_that_a_filter_emptied_has_no_correlation():
+    modes = np.fft.rfft(coherent(0, 300, GEOMETRY, 0.9)) * (np.arange(8) <= 2)
+    store = study(np.fft.irfft(modes, 15), bands="5-10,15-20")
+    assert store.zero_lag.sel(y=0, band="n=5-10") == pytest.approx(0.9, abs=0.03)
+    assert store.zero_lag.sel(band="n=15-20").isnull().all()
+    assert (store.verdict.sel(band="n=15-20") == "undecided").all()
+    assert not store.warnings
+
+
+def test_a_plate_that_beats_its_zero_lag_null_is_never_called_not_connected():
+    geometry, weak = simple_geometry(4, 3, 5), 0
+    for seed in range(6):
+        store = analyse(native(coherent(seed, 200, geometry, 0.2), geometry), geometry, lag_window=60)
+        plates = store.sel(y=store.plate_y)
+        assert not ((plates.zero_lag_p <= 0.05) & (store.verdict == "not connected")).any()
+        weak += int(((plates.zero_lag_p <= 0.05) & (plates.peak_p > 0.05)).sum())
+    assert weak
+
+
+def test_frames_too_far_apart_to_show_sound_do_not_make_a_pattern_simultaneous():
+    geometry = simple_geometry(8, 7, 15, cell_length=0.1)  # sound takes 0.9 frames to a plate
+    store = study(coherent(0, 300, geometry, 0.8), geometry).sel(band="n>0")
+    assert store.verdict.values.tolist() == ["undecided"] * 2
+    assert "too far apart" in store.verdict_reason.values[0]
 
 
 class TestSelfChecks:
@@ -184,6 +211,20 @@ class TestSelfChecks:
         assert store.failed_checks == ["transient"]
         assert "'--frames 60:' or '--time-range 119:'" in store.warnings[0]
         assert not study(growing[60:]).warnings
+
+    @pytest.mark.parametrize(
+        ("cells", "jump", "rest"),
+        [
+            (np.s_[299, 5, 0, 3], 1e6, "0:299"),
+            (np.s_[40, 5, 3, 3], 1e3, "41:300"),
+            (np.s_[200], -100, "0:200"),
+        ],
+    )
+    def test_one_wild_frame_is_named_with_a_cut_that_leaves_it_out(self, cells, jump, rest):
+        planes = self.PLANES.copy()
+        planes[cells] += jump
+        store = study(planes)
+        assert f"'--frames {rest}'" in store.warnings[store.failed_checks.index("outlier")]
 
     def test_a_drift(self):
         store = study(self.PLANES + np.linspace(0, 30, 300)[:, None, None, None])
