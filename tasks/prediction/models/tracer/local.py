@@ -13,6 +13,7 @@ from .stencil import Stencil, drift_phase
 BLEND_MODE_WIDTH = 1.5
 ZONE_SHARING = 0.25
 """The weight with which every row counts toward every zone's blend."""
+CACHED_VALUES = 2**19
 WHITENING = 0.9
 """The share of the errors' memory that is filtered out before a fit."""
 
@@ -62,11 +63,19 @@ def fit_candidates(moments: np.ndarray, stencil: Stencil, samples: int) -> list[
         variance = np.einsum("...ii->...i", pooled[..., :features]).real / count
         variance = np.maximum(variance, 0.1 * variance.mean(axis=1, keepdims=True)) + 1e-6
         for used, penalty in family.choices(stencil):
-            chosen = pooled.take(used, axis=2)
-            gram = chosen.take(used, axis=3)
-            np.einsum("...ii->...i", gram)[...] += penalty * (variance * stencil.remoteness)[..., used]
-            candidates.append((used, np.linalg.solve(gram, chosen[..., features:])))
+            penalties = penalty * (variance * stencil.remoteness)[..., used]
+            candidates.append(
+                (used, np.stack([_solve(*mode, used) for mode in zip(pooled, penalties, strict=True)]))
+            )
     return candidates
+
+
+def _solve(moments: np.ndarray, penalties: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """One mode's weights (x, used feature, column)."""
+    chosen = moments.take(used, axis=1)
+    gram = chosen.take(used, axis=2)
+    np.einsum("...ii->...i", gram)[...] += penalties
+    return np.linalg.solve(gram, chosen[..., moments.shape[1] :])
 
 
 def validation_sums(candidates: Sequence[Candidate], moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,33 +120,30 @@ def whitened(series: np.ndarray, frames: np.ndarray, carry: np.ndarray) -> np.nd
     return rest
 
 
-def band_moments(band: Band, turn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def band_moments(band: Band, turn: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """`Folds.moments` of every mode and row, each mode scaled to unit power so that all count alike.
 
     Patterns are fitted on whitened series, and validated on the series as they are.
     """
     modes, rows, columns = turn.shape
-    count = band.stencil.features.shape[1]
-    fit = np.empty((FOLDS + 1, modes, rows, count, count + columns), np.complex64)
-    own = np.empty_like(fit[1:])
-    line = band.stencil.features[0] == 0
+    folds, count = band.folds, band.stencil.features.shape[1]
+    stored = [np.empty((modes, rows, count, count + columns), np.complex64) for _ in range(2 * FOLDS + 1)]
+    line, step = band.stencil.features[0] == 0, max(CACHED_VALUES // (folds.samples * count), 1)
     for k in range(modes):
         outputs = band.outputs(k) * turn[k].conj()[..., None]
         power = sum(np.vdot(part, part).real / part.size for part in (band.inputs[:, k], outputs))
-        features = band.features(k)
-        series = np.concatenate([features, outputs], axis=1)
-        if band.folds.detrend:
-            moments = band.folds.moments(features, series)
-        else:
-            phase = drift_phase(band.step[k])
-            carry = WHITENING * error_memory(features[:, line], outputs, phase) * phase
-            white = whitened(series, band.frames, carry)
-            moments = (
-                band.folds.moments(white[:, :count], white)[0],
-                band.folds.own_moments(series, count),
-            )
-        fit[:, k], own[:, k] = (part * np.float32(1 / (power + 1e-10)) for part in moments)
-    return fit, own
+        features, phase = band.features(k), drift_phase(band.step[k])
+        memory = 0 if folds.detrend else error_memory(features[:, line], outputs, phase)
+        for some in (slice(start, start + step) for start in range(0, rows, step)):
+            series = np.concatenate([features[some], outputs[some]], axis=1)
+            if folds.detrend:
+                fit, own = folds.moments(features[some], series)
+            else:
+                white = whitened(series, band.frames, WHITENING * memory * phase[some])
+                fit, own = folds.moments(white[:, :count], white)[0], folds.own_moments(series, count)
+            for whole, part in zip(stored, (*fit, *own), strict=True):
+                np.multiply(part, np.float32(1 / (power + 1e-10)), out=whole[k, some])
+    return stored[: FOLDS + 1], stored[FOLDS + 1 :]
 
 
 def fit_local(band: Band) -> np.ndarray:
@@ -145,14 +151,18 @@ def fit_local(band: Band) -> np.ndarray:
     # Undoing the drift over the lag keeps the weights smooth from row to row and mode to mode.
     turn = (drift_phase(band.step)[..., None] ** band.column_lags).astype(np.complex64)
     fit, own = band_moments(band, turn)
-    candidates = [fit_candidates(moments, band.stencil, band.folds.samples) for moments in fit]
-    overlaps, powers = zip(*map(validation_sums, candidates, own), strict=True)
-    weights = np.zeros((*fit.shape[:-1], turn.shape[-1]), np.complex64)
-    del fit, own
+    candidates, sums = [], []
+    while fit:  # each fold's moments are freed as soon as they are used
+        candidates.append(fit_candidates(fit.pop(0), band.stencil, band.folds.samples))
+        if own:
+            sums.append(validation_sums(candidates[-1], own.pop(0)))
+    overlaps, powers = zip(*sums, strict=True)
+    modes, rows, columns = turn.shape
+    weights = np.zeros((FOLDS + 1, modes, rows, band.stencil.features.shape[1], columns), np.complex64)
     plain = np.array([family.plain for family in FAMILIES for _ in family.choices(band.stencil)])
     shares = blend(np.stack(overlaps), np.stack(powers), plain, BLEND_MODE_WIDTH, band.folds.doubt)
     for fold, fitted in enumerate(candidates):
-        share = pool(shares[fold], zone_weights(turn.shape[1]).T, 1)
+        share = pool(shares[fold], zone_weights(rows).T, 1)
         for index, (used, candidate) in enumerate(fitted):
             weights[fold][:, :, used] += share[:, :, None, :, index] * candidate
     weights *= turn[:, :, None]
