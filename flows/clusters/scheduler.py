@@ -14,7 +14,7 @@ from distributed.comm.inproc import global_manager
 from threadpoolctl import threadpool_limits
 
 LOOPBACK = "127.0.0.1"
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 DASK_CONFIG = {
     # No web pages: they have no password, and other users share login nodes.
     "distributed.scheduler.http.routes": [],

@@ -99,7 +99,7 @@ class _Jobs:
     def __init__(self, config: ClusterConfig, pool: Pool, client: Client, credentials: Path) -> None:
         self.pool, self.client, self.folder = pool, client, credentials.parent
         self.name = f"filament-tracer-{uuid.uuid4().hex[:8]}"
-        self.script = job_script(config, pool, self.name, client.scheduler.address, credentials)  # pyright: ignore[reportOptionalMemberAccess]
+        self.script = job_script(config, pool, self.name, client.scheduler.address, credentials)  # pyright: ignore[reportOptionalMemberAccess, reportArgumentType]
         self.submitted: set[str] = set()
         self.connected: set[str] = set()
         self.silent = 0

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import dask.config
 from distributed import Worker, WorkerPlugin
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip, get_ip_interface
 
 from .scheduler import DASK_CONFIG, LOOPBACK, security
@@ -29,13 +29,13 @@ class _ExitAtOnce(WorkerPlugin):
 
 async def _serve(options: argparse.Namespace) -> None:
     # Without a host, Dask would listen on every interface.
-    toward_scheduler = get_ip(get_address_host(options.scheduler))
+    toward_scheduler = str(get_ip(get_address_host(options.scheduler)))
     worker = await Worker(
         options.scheduler,
         nthreads=1,
         memory_limit=0,
         security=security(options.credentials),
-        host=get_ip_interface(options.interface) if options.interface else toward_scheduler,
+        host=str(get_ip_interface(options.interface)) if options.interface else toward_scheduler,
         dashboard_address=f"{LOOPBACK}:0",
         death_timeout=options.death_timeout,
         resources={"GPU": 1} if options.gpu else None,

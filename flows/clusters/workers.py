@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ...storage.errors import InputError
 from ..console import progress
@@ -97,7 +97,7 @@ class Workers:
                     future.release()
                     submit(1)
                     advance()
-                    yield block, result
+                    yield block, cast(Result, result)
         finally:
             if running and self.client.status == "running":
                 self.client.cancel(list(running))

@@ -109,9 +109,8 @@ def using(server: Server) -> Iterator[None]:
     os.environ["no_proxy"] = ",".join(
         {*os.environ.get("no_proxy", os.environ.get("NO_PROXY", "")).split(","), "127.0.0.1"} - {""}
     )
-    with temporary_settings(
-        {"PREFECT_API_URL": f"{server.url}/api", "PREFECT_API_AUTH_STRING": server.credentials}
-    ):  # pyright: ignore[reportArgumentType]
+    settings = {"PREFECT_API_URL": f"{server.url}/api", "PREFECT_API_AUTH_STRING": server.credentials}
+    with temporary_settings(settings):  # pyright: ignore[reportArgumentType]
         yield
 
 

@@ -4,7 +4,7 @@ import os
 import secrets
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...storage.errors import InputError
 from ...storage.files import BusyError, exclusive
@@ -72,11 +72,11 @@ def _deployments(settings: ServeSettings) -> list["RunnerDeployment"]:
         folders = {"folder": str(settings.watch.resolve()), "out": str(settings.out.resolve())}
         watching |= {"parameters": defaults | folders, "cron": settings.cron}
 
-    def deployment(flow: object, **options: object) -> RunnerDeployment:
+    def deployment(flow: Any, **options: Any) -> RunnerDeployment:
         # File-path entrypoints would break the package's relative imports.
         return RunnerDeployment.from_flow(
             flow, DEPLOYMENT, entrypoint_type=EntrypointType.MODULE_PATH, **options
-        )  # pyright: ignore[reportArgumentType]
+        )
 
     on_request = (flows.analysis, flows.campaign, flows.pilot, flows.label_events)
     return [

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from uuid import UUID
 
 from prefect import task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
@@ -37,7 +38,7 @@ def shared_pools(cluster: ClusterChoice) -> Iterator[Pools]:
 def is_passing(error: object) -> bool:
     """Whether trying again may help: a disk's hiccup or a lost connection, never bad input or a bug."""
     from distributed import KilledWorker
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     if isinstance(error, KilledWorker | CommClosedError | ConnectionError | TimeoutError):
         return True
@@ -63,7 +64,7 @@ def step(name: str, stage: Callable[..., Result], /, *arguments: Any, **options:
         retry_condition_fn=_should_retry,
     )
     def attempt() -> None:
-        artifact, updated = create_progress_artifact(0.0, description=name), time.monotonic()
+        artifact, updated = cast(UUID, create_progress_artifact(0.0, description=name)), time.monotonic()
 
         def show(label: str, fraction: float) -> None:
             nonlocal updated

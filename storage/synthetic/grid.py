@@ -43,7 +43,7 @@ def single_null(nx: int, ny: int, field_sign: int) -> Grid:
         return curve + SOL_WIDTH * out * np.where(out > 0, outward, inward)
 
     centre = position(0.5, 0.5)
-    radius = centre.real
+    radius = np.real(centre)
     dy = np.full(centre.shape, 2 * np.pi / ny)
     hthe = np.abs(position(0.5, 1) - position(0.5, 0)) / dy
     from_x_point = np.abs(centre - (AXIS_R + 1j * X_POINT_Z))
@@ -52,14 +52,14 @@ def single_null(nx: int, ny: int, field_sign: int) -> Grid:
     total = np.hypot(poloidal, toroidal)
     turn = toroidal / (radius * poloidal) * hthe * dy
 
-    # As in hypnotoad: inside the separatrix the core restarts from zero, and the two legs continue each other.
+    # As in hypnotoad: inside the separatrix the core restarts from zero, and the legs continue each other.
     inside = across < 0
     core = inside & (row >= leg) & (row < ny - leg)
     z_shift = np.where(core, np.cumsum(turn * core, axis=1), np.cumsum(turn * ~core, axis=1)) - turn / 2
     flux_step = np.broadcast_to((radius * poloidal)[:, [midplane]] * SOL_WIDTH / (nx - separatrix), dy.shape)
     variables = {
         "Rxy": radius,
-        "Zxy": centre.imag,
+        "Zxy": np.imag(centre),
         "psixy": np.cumsum(flux_step, axis=0),
         "dx": flux_step,
         "dy": dy,
@@ -79,7 +79,7 @@ def single_null(nx: int, ny: int, field_sign: int) -> Grid:
         "upper_left_": (0, 1),
     }.items():
         corner = position(*place)
-        variables |= {f"Rxy_{name}corners": corner.real, f"Zxy_{name}corners": corner.imag}
+        variables |= {f"Rxy_{name}corners": np.real(corner), f"Zxy_{name}corners": np.imag(corner)}
     topology = {
         "nx": nx + 2 * GUARDS,
         "ny": ny,

@@ -49,11 +49,11 @@ class SyntheticRun:
     coherence_length: float = 60.0
     """Metres along B, for Te at the longest wavelengths. Ne has half of it, and phi a tenth."""
     pulse: float = 0.05
-    """Relative rms of the n = 0 signal. It travels at the sound speed in Ne and Vi, and at once in Te and phi."""
+    """Relative rms of the n = 0 signal. It moves at the sound speed in Ne and Vi, at once in Te and phi."""
     plate_noise: float = 0.3
     """White noise on the plates, as a share of the pattern's rms."""
     nonlinear: float = 0.0
-    """Adds this share of (u² − 1)/√2 to the plates, where u is the midplane's pattern on the same field line."""
+    """Adds this share of (u² − 1)/√2 to the plates, u being the midplane's pattern on the field line."""
     plate_offset: float = 0.0
     """Toroidal cells by which the plates sit beyond the field-line map."""
 

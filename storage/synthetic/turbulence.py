@@ -40,7 +40,7 @@ def generate(run: SyntheticRun) -> Iterator[dict[str, np.ndarray]]:
 
 
 def _modes(run: SyntheticRun) -> Iterator[np.ndarray]:
-    """Unit-variance field-aligned modes as (pattern, k, y, x): Markov in time, and along B from the midplane."""
+    """Unit-variance aligned modes as (pattern, k, y, x): Markov in time, and along B from the midplane."""
     random = np.random.default_rng([run.seed, 0])
     count = run.nz // 2 + 1
     shape = (len(PATTERNS), count, run.ny, run.nx)
@@ -90,7 +90,7 @@ def _plane_maker(run: SyntheticRun) -> Callable[[int, np.ndarray], np.ndarray]:
     def to_plane(frame: int, modes: np.ndarray) -> np.ndarray:
         aligned = modes.transpose(0, 3, 2, 1) * amplitude
         if run.nonlinear:
-            source = fft.irfft(aligned[:, :, [midplane]], run.nz, norm="forward")
+            source = np.asarray(fft.irfft(aligned[:, :, [midplane]], run.nz, norm="forward"))
             squared = np.asarray(fft.rfft((np.square(source) - 1) / 2**0.5, norm="forward"))
             aligned[:, :, plates] += run.nonlinear * squared * (2 * k < run.nz)
         planes = np.asarray(fft.irfft(aligned * phase, run.nz, norm="forward"))
