@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
+_DASK_SETTINGS = threading.Lock()
+
 
 def usable_cores() -> int:
     """The cores that this process may use, under its affinity and any cgroup quota."""
@@ -69,6 +71,8 @@ class Workers:
         worker costs only what it was running. A block may run twice. With `keep_going`, a failed block
         yields its exception in place of a result.
         """
+        from dask import config
+
         blocks = list(blocks)
         waiting = iter(enumerate(blocks))
         running: dict[Future, Block] = {}
@@ -79,9 +83,11 @@ class Workers:
         def submit(count: int) -> None:
             for index, block in islice(waiting, count):
                 call = _Call(function, block, self.device)
-                future = self.client.submit(
-                    call, key=f"{prefix}{index:08x}", priority=-index, resources=resources
-                )
+                # Blocks carry their arrays on purpose, so Dask's advice against that is noise.
+                with _DASK_SETTINGS, config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+                    future = self.client.submit(
+                        call, key=f"{prefix}{index:08x}", priority=-index, resources=resources
+                    )
                 running[future] = block
                 future.add_done_callback(finished.put)
 

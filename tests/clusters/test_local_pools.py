@@ -16,6 +16,11 @@ def test_blocks_reach_the_function_untouched(workers):
     )
 
 
+def test_a_large_block_draws_no_warning(workers, recwarn):
+    assert [size for _, size in workers.map(len, [bytes(2**24)], "Testing")] == [2**24]
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
+
+
 def test_a_failed_block_raises_its_own_error_or_is_handed_over(workers):
     with pytest.raises(ValueError, match="invalid literal"):
         list(workers.map(int, ["1", "x"], "Testing"))
