@@ -75,8 +75,10 @@ def near_the_floor(job, trial, cold, methods=("decode", "skim"), peer=False):
 def rank_files(work, run, out, quick):
     trial = Trial(written(work / f"ranks-{run.frames}", run), run, out)
     job = f"{len(trial.dumps)} rank files, {trial.size}, {len(run.fields)} fields"
-    ours = trial.ours()
-    lazy = min(trial.peer(method) for method in ("xbout", "xbout-processes")[: 1 if quick else 2])
+    # One run of either can take twice as long as the next, so they take turns.
+    peers = ("xbout",) if quick else ("xbout", "xbout-processes")
+    rounds = [(trial.ours(), min(map(trial.peer, peers))) for _ in range(1 if quick else 3)]
+    ours, lazy = np.median(rounds, axis=0)
     floor = trial.floor(methods=("skim",) if quick else ("decode", "skim"))
     yield Result(
         f"{job}, warm", ours, "s", "xBOUT's lazy loader to Zarr", lazy, floor, "2× (aim 4×)", lazy >= 2 * ours
