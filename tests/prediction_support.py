@@ -64,7 +64,9 @@ def analyse(corpus, *, workers=None, folder=None, **options):
     with tempfile.TemporaryDirectory() as scratch:
         store = _compute(workers or SerialWorkers(), plan, Path(folder or scratch))
     inputs = [channel.name for channel in plan.inputs]
-    return store.assign_attrs(training_frames=plan.split.training.stop, cadence=CADENCE, inputs=inputs)
+    return store.assign_attrs(
+        training_frames=plan.split.training.stop, cadence=CADENCE, inputs=inputs, synthetic=True
+    )
 
 
 def fitted(model, inputs, targets, lag=0, **context):

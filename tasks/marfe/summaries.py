@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ..report.charts import Figure, Line, Panel, Table
+from ..report.kinds import source_label
 from .baselines import FORECAST
 from .image import Status
 
@@ -35,7 +36,7 @@ _CAVEATS = {
 
 
 def _titled(title: str, store: xr.Dataset) -> str:
-    return f"{title} (synthetic)" if store.attrs["synthetic"] else title
+    return source_label(title, store.attrs["synthetic"])
 
 
 def label_table(labels: xr.Dataset) -> Table:

@@ -7,9 +7,11 @@ and a PDF (or a movie), and a CSV of its numbers. All text is plain Unicode, nev
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
+
+from .kinds import source_label
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -113,6 +115,10 @@ class Table:
     variant: dict[str, str] = field(default_factory=dict)
     shade: tuple[float, float] | None = None
     """Tints the floats in the page by value, on the diverging scale between these limits."""
+
+    def marked(self, synthetic: bool) -> Table:
+        """For showing away from the report, whose heading says where the data came from."""
+        return replace(self, title=source_label(self.title, synthetic))
 
 
 @dataclass(frozen=True)

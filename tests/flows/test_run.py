@@ -10,6 +10,7 @@ from filament_tracer.flows.settings import FlowSettings
 from filament_tracer.storage.synthetic import write_run
 from filament_tracer.tasks.connection.settings import CorrelateSettings
 from filament_tracer.tasks.prediction.settings import PredictSettings
+from filament_tracer.tasks.report.kinds import section
 from flows_support import LIGHT, TINY
 
 OUTPUTS = (
@@ -24,6 +25,19 @@ def test_each_stage_gets_only_what_was_asked_of_it():
     form = FlowSettings.model_validate(FlowSettings.parse(gap=5, alignment="cell").model_dump(mode="json"))
     assert form.of(CorrelateSettings) == {"alignment": "cell"}
     assert form.of(PredictSettings) == {"alignment": "cell", "gap": 5}
+
+
+@pytest.mark.parametrize("synthetic", [True, False])
+def test_headline_tables_say_when_the_data_is_synthetic(tmp_path, workers, synthetic):
+    run, out = write_run(tmp_path / "shot", TINY), tmp_path / "out"
+    corpus = flows.ingest(run, out / "corpus.zarr", cluster=workers)
+    stores = {
+        "connection": flows.correlate(corpus, out, cluster=workers),
+        "prediction": flows.predict(corpus, out, cluster=workers, **LIGHT),
+    }
+    for kind, store in stores.items():
+        summary = section(kind).summarise(store if synthetic else store.assign_attrs(synthetic=False))
+        assert summary.table.title.endswith("(synthetic)") == synthetic
 
 
 @pytest.mark.system

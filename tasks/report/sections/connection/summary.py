@@ -41,7 +41,7 @@ def summarise(store: xr.Dataset) -> Summary:
         "failed_checks": list(study.failed_checks),
     }
     findings = [*_best_fields(study), *_verdicts(study)]
-    return Summary(numbers, findings, list(study.warnings), _headline(study))
+    return Summary(numbers, findings, list(study.warnings), _headline(study).marked(study.synthetic))
 
 
 def _cases(study: Selection) -> Iterator[tuple[str, str, Selection]]:

@@ -71,7 +71,7 @@ def summarise(store: "xr.Dataset") -> Summary:
         )
     numbers = {key: about[key] for key in ("protocol_hash", "budget_seconds", "spent_seconds")}
     numbers |= {"earlier_uses": len(uses), "runs": {run.run.item(): _numbers(run) for run in runs}}
-    return Summary(numbers, findings, warnings, outcomes(runs))
+    return Summary(numbers, findings, warnings, outcomes(runs).marked(about["synthetic"]))
 
 
 def _plain(text: str) -> str:

@@ -48,7 +48,8 @@ def summarise(store: "xr.Dataset") -> Summary:
             f"{winner.mean().item():.2f} over the targets, "
             f"against {window.mean().item():.2f} at the midplane."
         )
-    return Summary(numbers, findings, store.attrs["warnings"], _table(store, numbers["models"]))
+    table = _table(store, numbers["models"]).marked(store.attrs["synthetic"])
+    return Summary(numbers, findings, store.attrs["warnings"], table)
 
 
 def _numbers(store: "xr.Dataset", one: "xr.Dataset") -> dict[str, Any]:
