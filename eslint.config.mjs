@@ -1,4 +1,4 @@
-// Lints the scripts of the report and of the review page. It uses only ESLint's own rules, so that `npx eslint` needs nothing else installed.
+// Lints the scripts of the report and of the review page.
 
 const GLOBALS = `addEventListener atob Blob confirm DecompressionStream document fetch getComputedStyle history
   innerHeight IntersectionObserver location matchMedia Option Plotly ResizeObserver Response setTimeout URL

@@ -44,7 +44,8 @@ def hardware():
     name = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     memory = psutil.virtual_memory().total / 2**30
     return (
-        f"{os.cpu_count()} cores ({name[1] if name else platform.machine()}), {memory:.0f} GiB, no GPU used"
+        f"{os.cpu_count()} cores ({name[1] if name else platform.machine()}), {memory:.0f} GiB, "
+        f"Python {platform.python_version()}, no GPU used"
     )
 
 

@@ -3,6 +3,7 @@
 Usage: python ingest_peers.py METHOD RUN OUT FIELDS FRAMES
 """
 
+import multiprocessing
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -11,6 +12,7 @@ from pathlib import Path
 
 CORES = len(os.sched_getaffinity(0))
 GUARDS = 2
+FORK = multiprocessing.get_context("fork")  # the quickest start, so the floor is not overstated
 
 
 def _codec():
@@ -75,7 +77,7 @@ def decode(run, out, fields, frames):
     files = sorted(run.glob("BOUT.dmp*.nc"))
     step = frames if len(files) > 1 else 20
     pieces = [(path, fields, t, min(t + step, frames)) for path in files for t in range(0, frames, step)]
-    with ProcessPoolExecutor(CORES) as pool:
+    with ProcessPoolExecutor(CORES, FORK) as pool:
         list(pool.map(_decode, pieces))
 
 
@@ -85,7 +87,7 @@ def skim(run, out, fields, frames):
     pieces = [
         (path, at, min(at + 2**28, size)) for path, size in sizes.items() for at in range(0, size, 2**28)
     ]
-    with ProcessPoolExecutor(CORES) as pool:
+    with ProcessPoolExecutor(CORES, FORK) as pool:
         list(pool.map(_skim, pieces))
 
 

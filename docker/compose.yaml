@@ -18,11 +18,11 @@ x-environment: &environment
 
 services:
   database:
-    image: postgres:16
+    image: postgres:18
     environment:
       POSTGRES_USER: prefect
       POSTGRES_PASSWORD: ${PASSWORD:?set PASSWORD to a long random word}
-    volumes: ["database:/var/lib/postgresql/data"]
+    volumes: ["database:/var/lib/postgresql"]
     healthcheck: { test: [CMD, pg_isready, --username, prefect], interval: 3s, retries: 30 }
     restart: unless-stopped
 

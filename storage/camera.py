@@ -205,7 +205,7 @@ def _array(path: Path) -> Recording:
                         f"{path} does not give the unit of its times. Name them time_s or time_ms."
                     )
                 frames = archive["frames"]
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except ValueError, KeyError, EOFError, zipfile.BadZipFile:
         raise InputError(
             f"{path} is not a NumPy array of frames. Save it with numpy.savez(file, frames=..., time_s=...)."
         ) from None

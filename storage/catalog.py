@@ -61,7 +61,7 @@ class Catalog:
         self._logbook = self.folder / "logbook.parquet"
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "Catalog":
+    def open(cls, path: str | os.PathLike[str]) -> Catalog:
         """An existing catalog, given as its folder or its `events.parquet`."""
         catalog = cls(Path(path).parent if Path(path).name == "events.parquet" else path)
         if not any(

@@ -14,7 +14,6 @@ from .errors import InputError
 MAX_YAML_BYTES = 1_000_000
 
 Item = TypeVar("Item")
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def _split_commas(value: Any) -> Any:
@@ -78,7 +77,7 @@ def _help(model: type[BaseModel]) -> dict[str, str]:
     }
 
 
-def load_yaml(path: Path, model: type[Model]) -> Model:
+def load_yaml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     """Read a YAML file into `model`. Every value reaches pydantic as the text that was typed."""
     import yaml
 

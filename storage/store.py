@@ -116,7 +116,7 @@ def read_manifest(path: str | os.PathLike[str], kind: str | None = None) -> Mani
             raise InputError(f"{root} was written by a newer Filament Tracer. Upgrade to read it.")
         files = {name: (size, checksum) for name, (size, checksum) in record["files"].items()}
         manifest = Manifest(root, Provenance(**record["provenance"]), files)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise damaged(root, "its manifest cannot be read") from None
     if kind and manifest.provenance.kind != kind:
         raise InputError(f"{root} is a {manifest.provenance.kind} store, not a {kind} store. Check the path.")

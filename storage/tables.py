@@ -107,7 +107,7 @@ class Table:
             raise InputError(f"{self.origin}: the cells under '{heading}' differ in their unit. Use one.")
         return units.pop() or ""
 
-    def rows(self, keep: Sequence[bool]) -> "Table":
+    def rows(self, keep: Sequence[bool]) -> Table:
         columns = [
             column[np.array(keep, bool)] if isinstance(column, np.ndarray) else list(compress(column, keep))
             for column in self.columns
@@ -131,7 +131,7 @@ class Table:
         if (isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub") or "," not in self._decimal_marks:
             try:
                 return np.asarray(cells, np.float64)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 pass
         unit = self._unit_in_cells(heading)
         texts = [text.removesuffix(unit).strip() for text in self.texts(heading)]
@@ -224,7 +224,7 @@ def _sheets(path: Path) -> list[tuple[str, list[Row]]]:
                 rows = (["" if cell is None else str(cell) for cell in row] for row in sheet.values)
                 sheets.append((f"{path}, sheet {sheet.title}", list(enumerate(rows, 1))))
             return sheets
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError):
+    except zipfile.BadZipFile, KeyError, ValueError, SyntaxError:
         raise InputError(f"{path} is not an Excel workbook. Save it again as .xlsx or CSV UTF-8.") from None
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Self
 
 from ...cluster_configs.model import SHIPPED, ClusterConfig
 from ...storage.errors import InputError
@@ -16,7 +16,7 @@ from .workers import Workers
 if TYPE_CHECKING:
     from distributed import Client
 
-ClusterChoice: TypeAlias = "str | os.PathLike[str] | Client | Workers | Pools | None"
+type ClusterChoice = str | os.PathLike[str] | Client | Workers | Pools | None
 
 
 def load_config(choice: str | os.PathLike[str] | None) -> ClusterConfig:

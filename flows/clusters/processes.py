@@ -139,7 +139,7 @@ class _Processes:
                     raise InputError(f"Workers keep stopping. They said: {log_tail(self.log)}")
                 self.running[index] = self._start(self.lines[index])
 
-    def __enter__(self) -> "_Processes":
+    def __enter__(self) -> _Processes:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ...storage.errors import InputError
 from ..console import progress
@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 
     from ...tasks.arrays import Device
 
-Block = TypeVar("Block")
-Result = TypeVar("Result")
 
 _DASK_SETTINGS = threading.Lock()
 
@@ -57,7 +55,7 @@ class Workers:
     lock: threading.Lock = field(default_factory=threading.Lock)
     stopped: threading.Event = field(default_factory=threading.Event)
 
-    def map(
+    def map[Block, Result](
         self,
         function: Callable[[Block], Result],
         blocks: Iterable[Block],
@@ -108,7 +106,7 @@ class Workers:
             if running and self.client.status == "running":
                 self.client.cancel(list(running))
 
-    def _patiently(self, wait: Callable[[float], Result]) -> Result:
+    def _patiently[Result](self, wait: Callable[[float], Result]) -> Result:
         """Wait for something while looking after the pool, since what is awaited may need a new worker."""
         seconds = 10.0
         while True:
@@ -118,7 +116,7 @@ class Workers:
                 self.maintain()
             try:
                 return wait(seconds)
-            except (queue.Empty, TimeoutError):
+            except queue.Empty, TimeoutError:
                 seconds = min(2 * seconds, 300)
 
 

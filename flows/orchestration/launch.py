@@ -16,7 +16,7 @@ from . import api
 if TYPE_CHECKING:
     import xarray as xr
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "storage" / "example"
 EXAMPLE_NOTE = (

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from uuid import UUID
 
 from prefect import task
@@ -14,8 +14,6 @@ from prefect.cache_policies import NO_CACHE
 
 from ..clusters.connection import ClusterChoice, Pools
 from ..console import note, progress_listener
-
-Result = TypeVar("Result")
 
 RETRY_DELAYS = [5.0, 30.0]
 SECONDS_BETWEEN_UPDATES = 3.0
@@ -51,7 +49,7 @@ def _should_retry(_task: Any, _run: Any, state: Any) -> bool:
     return retry
 
 
-def step(name: str, stage: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
+def step[Result](name: str, stage: Callable[..., Result], /, *arguments: Any, **options: Any) -> Result:
     """Run a stage as one Prefect task, with its progress in the UI. Stages decide reuse themselves."""
 
     @task(

@@ -34,7 +34,7 @@ from .pilot_timekeeper import Timekeeper, clock_text
 if TYPE_CHECKING:
     import xarray as xr
 
-Location = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 
 
 def register(corpus: Location | Sequence[Location], out: Location, **options: Any) -> Path:

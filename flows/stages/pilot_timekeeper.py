@@ -96,7 +96,7 @@ class Timekeeper:
         try:
             threads: Any = workers.client.nthreads()
             return min(workers.count, sum(threads.values()))
-        except (OSError, RuntimeError):  # the cluster has gone, which `Workers.map` reports
+        except OSError, RuntimeError:  # the cluster has gone, which `Workers.map` reports
             return 0
 
     def _show(self) -> None:

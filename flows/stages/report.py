@@ -22,7 +22,7 @@ from ..clusters.connection import ClusterChoice, connect
 from ..clusters.workers import Workers
 from ..console import note
 
-Folder = str | os.PathLike[str]
+type Folder = str | os.PathLike[str]
 
 PAGE, SUMMARY = "report.html", "summary.json"
 MOST_RUNS = 100

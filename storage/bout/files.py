@@ -58,7 +58,7 @@ class DataFile:
                 self._file = netcdf_file(stream, mmap=True)
                 self._variables = self._file.variables
 
-    def __enter__(self) -> "DataFile":
+    def __enter__(self) -> DataFile:
         return self
 
     def __exit__(self, *_: object) -> None:

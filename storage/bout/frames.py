@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .recipes import Recipe
 from .tiles import Request, Tile, TileReader, Variable
 from .tiling import stored_place
 
-Series: TypeAlias = tuple[str, int]
+type Series = tuple[str, int]
 """A corpus field and a y."""
 
 BATCH_BYTES = 2**27
@@ -42,7 +41,7 @@ class Dumps:
         """Whether reading is mostly HDF5's own work or many small calls, which threads cannot share."""
         return len(self.tiles) > 1 or any(v.compressed for _, r in self.recipes.values() for v in r.variables)
 
-    def only(self, series: Iterable[Series]) -> "Dumps":
+    def only(self, series: Iterable[Series]) -> Dumps:
         recipes = {one: self.recipes[one] for one in series}
         rows = {y for y, _ in recipes.values()}
         return replace(self, recipes=recipes, tiles=[t for t in self.tiles if not rows.isdisjoint(t.rows)])
@@ -61,7 +60,7 @@ class FrameReader:
         self._open: dict[Path, TileReader] = {}
         self._files = ExitStack()
 
-    def __enter__(self) -> "FrameReader":
+    def __enter__(self) -> FrameReader:
         return self
 
     def __exit__(self, *_: object) -> None:

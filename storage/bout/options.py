@@ -51,7 +51,7 @@ class Options:
             return default
         try:
             return self._evaluate(key.lower(), {})
-        except (SyntaxError, KeyError, ValueError, ArithmeticError, RecursionError, MemoryError):
+        except SyntaxError, KeyError, ValueError, ArithmeticError, RecursionError, MemoryError:
             place = "--bout-options" if key.lower() in self.overridden else self.files[-1]
             raise InputError(
                 f"{place}: '{key} = {self.text(key)}' is not a number. "

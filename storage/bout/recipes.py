@@ -19,7 +19,7 @@ class Recipe:
     origin: str
     variable: Variable | None = None
     function: Callable[..., np.ndarray] | None = None
-    inputs: tuple["Recipe", ...] = ()
+    inputs: tuple[Recipe, ...] = ()
     turn: np.ndarray | None = field(default=None, repr=False)
     """Wedges (x, y) by which the result is turned toroidally: f(z) becomes f(z + turn)."""
 

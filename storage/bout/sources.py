@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 from ..corpus.settings import RunSettings
 from ..errors import InputError
@@ -14,7 +13,7 @@ from ..store import fingerprint
 from .files import open_file
 from .options import Options, read_options
 
-Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 WELL_GROUP = "t0_fields"
 _WELL_SUFFIXES = (".h5", ".hdf5")

@@ -116,7 +116,7 @@ class TileReader:
                 length = min(PREFETCH_STEP, run[-1] + size - start)
                 os.posix_fadvise(self.file.descriptor, start, length, os.POSIX_FADV_WILLNEED)
 
-    def _parts(self, requests: list[Request], frames: np.ndarray) -> Iterator["_Part"]:
+    def _parts(self, requests: list[Request], frames: np.ndarray) -> Iterator[_Part]:
         for request in requests:
             variable, rows = request.variable, self.tile.rows
             if not (mine := [index for index, y in enumerate(request.planes) if y in rows]):
@@ -165,7 +165,7 @@ class TileReader:
         chunk, within = np.divmod(np.arange(frames), step)
         return np.where(starts[chunk] < 0, -1, starts[chunk] + within * frame_bytes)
 
-    def _read_slabs(self, part: "_Part") -> None:
+    def _read_slabs(self, part: _Part) -> None:
         """Through the file's library, in slabs that end where its chunks do, so that each is decoded once."""
         dataset, axes = self.file[part.variable.name], part.variable.axes
         chunk = (getattr(dataset, "chunks", None) or [1] * len(axes))[axes.index("t")]
@@ -180,7 +180,7 @@ class TileReader:
                 slab = dataset[tuple(index[axis] for axis in axes)].transpose(order)
                 part.store(slab[as_slice(frames - t.start)], y.start, places)
 
-    def _read_at_offsets(self, parts: list["_Part"], dtype: np.dtype) -> None:
+    def _read_at_offsets(self, parts: list[_Part], dtype: np.dtype) -> None:
         """One system call a frame, for the span from the first wanted cell to the last, in file order."""
         (_, ny, nz), x = self.tile.shape, self.tile.inner_x
         low, high = min(part.rows[0] for part in parts), max(part.rows[-1] for part in parts) + 1

@@ -1,15 +1,12 @@
 """Frames' times: the order within a segment, and one cadence across segments."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 
 from ..corpus.settings import time_bounds
 from ..errors import InputError
 from .sources import Source
-
-Key = TypeVar("Key")
 
 SLACK = 0.02
 """The share of a step by which a frame may miss the cadence, as times may have been stored in float32."""
@@ -68,7 +65,7 @@ def cadence_of(name: object, time: np.ndarray) -> float:
     return float((time[-1] - time[0]) / whole.sum())
 
 
-def on_one_cadence(
+def on_one_cadence[Key](
     times: Mapping[Key, np.ndarray], cadences: Mapping[Key, float]
 ) -> tuple[float, dict[Key, np.ndarray]]:
     """The common cadence, and each frame's position on it, counted from the earliest. Keys name the parts."""

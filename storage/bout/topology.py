@@ -74,12 +74,10 @@ def read_topology(dump: DataFile, grid: DataFile, x_guards: int) -> Topology:
     cuts = np.array([index(f"jyseps{name}") + 1 for name in ("1_1", "2_1", "1_2", "2_2")])
     double_null = cuts[1] != cuts[2]
     rows = np.array([index("ixseps1"), index("ixseps2" if double_null else "ixseps1")]) - x_guards
+    first_row, second_row = rows.clip(0, nx).tolist()
+    a, b, c, d = cuts.clip(0, ny).tolist()
     topology = Topology(
-        nx,
-        ny,
-        tuple(rows.clip(0, nx).tolist()),
-        tuple(cuts.clip(0, ny).tolist()),
-        index("ny_inner") if double_null else ny,
+        nx, ny, (first_row, second_row), (a, b, c, d), index("ny_inner") if double_null else ny
     )
     if max(topology.separatrices) == nx or not topology.beside_core.any():
         raise InputError(

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numcodecs import Blosc, blosc  # pyright: ignore[reportAttributeAccessIssue]
@@ -28,7 +27,7 @@ UNITS = {
     HEAT_FLUX: "W/m^2",
 }
 
-Entries: TypeAlias = dict[str, tuple[int, str]]
+type Entries = dict[str, tuple[int, str]]
 """The size and digest of files, by their path within a store."""
 
 

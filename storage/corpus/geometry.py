@@ -74,7 +74,7 @@ class Geometry:
         """The y along the midplane's open field lines, from the first plate to the last."""
         return np.arange(min(self.plates.values()), max(self.plates.values()) + 1)
 
-    def differs_from(self, other: "Geometry") -> str | None:
+    def differs_from(self, other: Geometry) -> str | None:
         """The first quantity in which two geometries differ by more than float32 rounding."""
         for name in ("nx", "ny", "nz", "plates", "sol", "y_midplane"):
             if getattr(self, name) != getattr(other, name):

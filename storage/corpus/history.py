@@ -31,7 +31,7 @@ class Record:
     options: dict[str, str]
 
     @classmethod
-    def of(cls, segment: Segment) -> "Record":
+    def of(cls, segment: Segment) -> Record:
         source = segment.source
         return cls(
             str(source.path),
@@ -46,14 +46,14 @@ class Record:
             {key: value for key, value in source.options.values.items() if not _BOOKKEEPING.fullmatch(key)},
         )
 
-    def is_read_like(self, earlier: "Record") -> bool:
+    def is_read_like(self, earlier: Record) -> bool:
         shared = self.origins.keys() & earlier.origins.keys()
         return self.path == earlier.path and all(self.origins[key] == earlier.origins[key] for key in shared)
 
-    def has_grown_from(self, earlier: "Record") -> bool:
+    def has_grown_from(self, earlier: Record) -> bool:
         return self.is_read_like(earlier) and self.start == earlier.start and self.written > earlier.written
 
-    def continues(self, earlier: "Record") -> bool:
+    def continues(self, earlier: Record) -> bool:
         """Whether BOUT++'s ids say that this is the same run as `earlier`, or its restart."""
         return bool(earlier.run_id) and earlier.run_id in (self.run_id, self.restart_from)
 
@@ -77,7 +77,7 @@ class History:
     rejections: list[Rejection] = field(default_factory=list)
 
     @classmethod
-    def load(cls, stored: dict[str, Any]) -> "History":
+    def load(cls, stored: dict[str, Any]) -> History:
         return cls(
             [Record(**record) for record in stored.get("records", ())],
             [Rejection(**rejection) for rejection in stored.get("rejections", ())],

@@ -45,7 +45,7 @@ class Outcome:
     rescued: list[tuple[int, str]]
     """Those that are no longer finite in the dumps, and were taken from the corpus."""
 
-    def __add__(self, other: "Outcome") -> "Outcome":
+    def __add__(self, other: Outcome) -> Outcome:
         return Outcome(self.entries | other.entries, self.bad + other.bad, self.rescued + other.rescued)
 
 
@@ -168,7 +168,7 @@ def _finished(job: Job, block: Block) -> Outcome | None:
     """What an earlier attempt made of a block, if its receipt and all its chunks are whole."""
     try:
         receipt = json.loads((job.receipts / block.key).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     entries = {name: (size, checksum) for name, (size, checksum) in receipt["entries"].items()}
     whole = all(is_intact(job.target / name, entry) for name, entry in entries.items())

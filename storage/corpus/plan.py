@@ -49,7 +49,7 @@ class Plan:
             return np.zeros(len(self.time[span]), bool)
         return self.existing.holds(series, self.stored[span]) & ~self.stale[span]
 
-    def only(self, kept: np.ndarray) -> "Plan":
+    def only(self, kept: np.ndarray) -> Plan:
         arrays = {
             name: getattr(self, name)[..., kept]
             for name in ("time", "positions", "dumped", "stored", "stale")

@@ -36,7 +36,7 @@ class Corpus:
         self.frames = metadata.frames[span.start : span.stop] - metadata.frames[span.start]
         """Each frame's position on the uniform cadence, from 0; a hole skips numbers."""
 
-    def select(self, frames: str | None = None, time_range: str | None = None) -> "Corpus":
+    def select(self, frames: str | None = None, time_range: str | None = None) -> Corpus:
         """The frames START:STOP, as Python slices them, that lie in the times START:STOP (µs, inclusive)."""
         kept = np.arange(len(self.time))
         if frames:

@@ -170,7 +170,9 @@ class TableFile:
         times, values = self._numbers(clock), self._numbers(heading)
         filled = np.isfinite(values)
         if len(untimed := np.flatnonzero(filled & ~np.isfinite(times))):
-            raise InputError(f"{table.where(untimed[0])} has a value but no time. Complete or remove it.")
+            raise InputError(
+                f"{table.where(int(untimed[0]))} has a value but no time. Complete or remove it."
+            )
         column = values[None, filled]
         units = table.unit(heading), table.unit(clock)
         return Stored(times[filled], [""], lambda _, samples: column[:, samples], *units, strict_unit=True)

@@ -38,7 +38,7 @@ class Ledger:
         self._folder, self._path = folder, folder / ".labelled.json"
         try:
             self._machines = json.loads(self._path.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             self._machines = {}  # every shot is then labelled again
         self._shots = self._machines.setdefault(machine, {})
 

@@ -91,7 +91,7 @@ def _whole_channel_fault(signal: Signal, row: np.ndarray, limits: Screening, pla
         return "stuck"
     if inside.std(dtype=np.float64) < limits.min_digitiser_steps * changes[changes > 0].min():
         return "dead"
-    if _only_noise(row, _bin_size(signal, 64), sees_vacuum=len(inside) < 0.95 * np.isfinite(row).sum()):
+    if _only_noise(row, _bin_size(signal, 64), sees_vacuum=len(inside) < 0.95 * int(np.isfinite(row).sum())):
         return "dead"
     level = blocks(row[plasma], _bin_size(signal, 1)).mean(axis=-1, dtype=np.float64)
     level = level[np.isfinite(level)]
@@ -122,7 +122,7 @@ def _keeps_time(starts: np.ndarray, jitter: float) -> bool:
     periods = np.diff(starts)
     if len(periods) < 3:
         return False
-    return np.mean(np.abs(periods - np.median(periods)) <= max(1, jitter * np.median(periods))) >= 0.75
+    return bool(np.mean(np.abs(periods - np.median(periods)) <= max(1, jitter * np.median(periods))) >= 0.75)
 
 
 def _is_square_wave(level: np.ndarray, jitter: float) -> bool:
@@ -135,7 +135,7 @@ def _is_square_wave(level: np.ndarray, jitter: float) -> bool:
     period = np.median(np.diff(rises))
     following = np.searchsorted(falls, rises).clip(max=len(falls) - 1)
     high = np.median(falls[following] - rises)
-    return min(high, period - high) >= max(4, 0.25 * period) and len(rises) * period > 0.7 * len(level)
+    return bool(min(high, period - high) >= max(4, 0.25 * period) and len(rises) * period > 0.7 * len(level))
 
 
 def _is_chopped(level: np.ndarray, jitter: float) -> bool:
@@ -158,7 +158,7 @@ def _unlike_neighbours(signal: Signal, limits: Screening, plasma: slice) -> list
             near = [other for other in live[max(place - 2, 0) : place + 3] if other != row]
             shared = [level[[row, other]][:, known[row] & known[other]] for other in near]
             likeness = [
-                np.corrcoef(pair)[0, 1] for pair in shared if pair.shape[1] >= 20 and np.ptp(pair, 1).all()
+                np.corrcoef(*pair)[0, 1] for pair in shared if pair.shape[1] >= 20 and np.ptp(pair, 1).all()
             ]
             if likeness and max(likeness) < limits.min_neighbour_correlation:
                 unlike.append(row)

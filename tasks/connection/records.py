@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from .fluctuations import Baseline
 
 if TYPE_CHECKING:
     from ...storage.corpus.reader import Corpus
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Record:
         return Baseline.fit(on_device, self.corpus.frames, detrend)
 
 
-def read_ahead(items: Iterable[Item], device: Device) -> Iterator[Item]:
+def read_ahead[Item](items: Iterable[Item], device: Device) -> Iterator[Item]:
     """Off the CPU, read the next item while the caller computes on this one. On it, the core is busy."""
     items = iter(items)
     if device == "cpu":

@@ -59,7 +59,7 @@ class Tiling:
         for block, (first, last) in enumerate(pairwise(self.edges[::step])):
             for piece in _pieces(frames, first, last, limit):
                 owners = np.searchsorted(self.edges, piece, "right") - 1
-                parts = [_tile(owner, frames[piece[owners == owner]]) for owner in np.unique(owners)]
+                parts = [_tile(owner, frames[piece[owners == owner]]) for owner in np.unique(owners).tolist()]
                 self._tiles[_tile(block, frames[piece])] = parts
 
     def units(self, decorrelation: float) -> int:

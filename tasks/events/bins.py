@@ -24,7 +24,7 @@ class Grid:
     width: float
 
     @classmethod
-    def inside(cls, start_ms: float, end_ms: float, width: float) -> "Grid":
+    def inside(cls, start_ms: float, end_ms: float, width: float) -> Grid:
         """The bins that lie wholly in a window."""
         first = int(np.ceil(round(start_ms / width, 6)))
         return cls(first, max(int(np.floor(round(end_ms / width, 6))) - first, 0), width)
@@ -109,4 +109,4 @@ def _rank(row: Row) -> float:
 def _follows_observed_time(start_ms: float, grid: Grid, states: np.ndarray) -> bool:
     """The edge of the window, or of a gap in the data, is not an onset."""
     first = grid.touched(start_ms, start_ms).start
-    return 0 < first < grid.count and states[first - 1] != State.NOT_OBSERVABLE
+    return 0 < first < grid.count and states.item(first - 1) != State.NOT_OBSERVABLE

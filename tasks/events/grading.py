@@ -65,7 +65,7 @@ def grade(
                     found["event_f1"] = bootstrap.of_sums(f1, np.array(events), most=1)
             decided = np.isin(np.concatenate(states), (State.ABSENT, State.PRESENT))
             facts[name] = dict(zip(("tp", "fp", "fn", "tn"), counts.sum(0).tolist(), strict=True))
-            facts[name]["coverage"] = float(ratio(decided.sum(), np.array(bins)))
+            facts[name]["coverage"] = float(ratio(np.array(decided.sum()), np.array(bins)))
         for name, found in estimates.items():
             for score, baseline in (("f1_minus_always", ALWAYS), ("f1_minus_rule", RULE)):
                 if "f1" in found and baseline in estimates and name != baseline:

@@ -82,7 +82,7 @@ class Estimate:
     limits: tuple[float, float]
     """The values that the score can take. An interval widened for few shots would pass them."""
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         limits = self.limits[0] - other.limits[1], self.limits[1] - other.limits[0]
         return Estimate(self.value - other.value, self.replicates - other.replicates, self.shots, limits)
 

@@ -149,7 +149,7 @@ class FrameAnalyser:
         opened = cv2.morphologyEx(
             bright, cv2.MORPH_OPEN, self._element, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)
         )
-        counts = [cv2.countNonZero(opened & region) for region in self._regions]
+        counts = [cv2.countNonZero(cv2.bitwise_and(opened, region)) for region in self._regions]
         row = np.nan
         if any(counts):
             row = cv2.reduce(opened, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S)[:, 0] @ self._rows / sum(counts)

@@ -53,7 +53,7 @@ def play(recording: Recording, signals: Mapping[str, Series], camera: MarfeProfi
     samples = {}
     for name, (times, values) in signals.items():
         measured = np.isfinite(values)
-        padded = np.array([np.append(-np.inf, times[measured]), np.append(np.nan, values[measured])])
+        padded = np.hstack([[[-np.inf], [np.nan]], [times[measured], values[measured]]])
         samples[name] = padded[:, latest(padded[0], moments)].T
     for index, time in enumerate(moments.tolist()):
         frame = next(frames) if arrives[index] else None

@@ -115,7 +115,7 @@ class Scorer:
             return [0, 0, 0, len(runs(raised & assessed[cycles])), int(assessed[cycles].any())]
         lead = present.argmax() - cycles[raised]
         warning = lead[lead <= WARNING_HORIZONS * self.cleaner.cycles(self.horizon_ms)].max(initial=0)
-        return [warning * self.cleaner.camera.cycle_ms, warning > 0, 1, 0, 0]
+        return [warning * self.cleaner.camera.cycle_ms, int(warning > 0), 1, 0, 0]
 
     def _label_errors(self, reference: Reference, bootstrap: ShotBootstrap) -> list[list[float]]:
         """The share of cycles that the first and the refined label get wrong, and the ratio of the two."""

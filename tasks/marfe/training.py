@@ -29,7 +29,7 @@ class _Windows:
     future_areas: Tensor
 
     @classmethod
-    def cut(cls, shots: Sequence[Examples]) -> "_Windows":
+    def cut(cls, shots: Sequence[Examples]) -> _Windows:
         parts = []
         for shot in shots:
             table = np.column_stack([shot.target, shot.future_areas, shot.inputs]).astype(np.float32)

@@ -92,7 +92,7 @@ def _power(modes: np.ndarray) -> np.ndarray:
 def _cell_variance(planes: Planes) -> np.ndarray:
     """(target, x, z): the mean square about the training mean."""
     blocks = (planes[start : start + 32].values for start in range(0, len(planes), 32))
-    return np.sum([np.einsum("tgxz,tgxz->gxz", block, block) for block in blocks], axis=0) / len(planes)
+    return np.stack([np.einsum("tgxz,tgxz->gxz", block, block) for block in blocks]).sum(axis=0) / len(planes)
 
 
 def describe_truth(atlas: Atlas) -> Results:

@@ -65,7 +65,8 @@ def cell_scores(errors: Planes, residuals: np.ndarray) -> tuple[np.ndarray, np.n
     """CRPS (target,) and coverage (target, x, interval) of truth − prediction, under residual modes."""
     bank = replace(errors, modes=residuals, frames=np.arange(len(residuals)))
     rows = [
-        list(map(row_scores, sorted_rows(errors, name), sorted_rows(bank, name))) for name in errors.names
+        list(map(row_scores, sorted_rows(errors, name), sorted_rows(bank, name), strict=True))
+        for name in errors.names
     ]
     return np.mean([[crps for crps, _ in row] for row in rows], axis=1), np.array(
         [[share for _, share in row] for row in rows]

@@ -127,7 +127,7 @@ def load_model(path: str | os.PathLike[str]) -> SavedModel:
                 raise InputError(f"{path} was saved by a newer Filament Tracer. Upgrade to read it.")
             origin, input_range = Origin(**header), file["input_range"]
             state = {name.removeprefix("state."): file[name] for name in file if name.startswith("state.")}
-    except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError):
+    except zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError:
         raise InputError(
             f"{path} is damaged, or is not a model that `predict` saved. Check the path."
         ) from None

@@ -48,7 +48,7 @@ class Card:
     left_out: int = 0
     """How many variants were dropped to keep the page small."""
 
-    def only(self, views: Container[View]) -> "Card":
+    def only(self, views: Container[View]) -> Card:
         kept = [view for view in self.views if view in views]
         return replace(self, views=kept, left_out=len(self.views) - len(kept))
 

@@ -52,7 +52,7 @@ def _read_record(folder: Path) -> tuple[str | None, dict[str, str]]:
         record = json.loads((folder / _RECORD).read_bytes())
         inside = (name for name in record["files"] if not Path(name).anchor and ".." not in Path(name).parts)
         return record["key"], {name: record["files"][name] for name in inside}
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         return None, {}
 
 

@@ -134,7 +134,7 @@ def by_label(runs: Sequence[Results]) -> dict[str, Results]:
 def _skipped(path: Path) -> dict[str, str]:
     try:
         return dict(json.loads(path.read_bytes())) if path.exists() else {}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise damaged(path, "it is not a JSON object") from None
 
 

@@ -78,7 +78,7 @@ def test_pooled_scores(case, score, lag):
     close(store[f"half_{score}"].sel(part="all"), [of(lambda v: v[:half]), of(lambda v: v[half:])])
     close(store[f"wall_{score}"].sel(part="pattern"), of(lambda v: pattern(v[:, :-1])))
     close(store[f"row_{score}"].sel(part="all"), [of(lambda v, x=x: v[:, x]) for x in range(6)])
-    close(store[f"frame_{score}"].dropna("time"), list(map(MEASURES[score], truth, prediction)))
+    close(store[f"frame_{score}"].dropna("time"), list(map(MEASURES[score], truth, prediction, strict=True)))
 
 
 def test_load_and_shift_aligned_correlations(case):

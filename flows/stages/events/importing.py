@@ -16,7 +16,7 @@ from ....tasks.events.settings import ImportSettings
 from ...console import note, warn
 from .choices import choose_machine
 
-PathName = str | os.PathLike[str]
+type PathName = str | os.PathLike[str]
 
 _SHOWN_MEANINGS = 12
 

@@ -22,7 +22,7 @@ from ...console import note, warn
 if TYPE_CHECKING:
     import pandas as pd
 
-Place = str | os.PathLike[str]
+type Place = str | os.PathLike[str]
 
 _SAVE_EVERY_S = 30
 _SHOTS_FOR_PROCESSES = 24

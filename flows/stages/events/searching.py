@@ -56,6 +56,6 @@ def _of_chosen_shots(hits: pd.DataFrame, catalog: Catalog, settings: SearchSetti
             )
         keep &= hits["machine"].to_numpy() == machine
     if settings.split:
-        splits = map(cache(split_of), hits["machine"], hits["shot"])
+        splits = map(cache(split_of), hits["machine"], hits["shot"], strict=True)
         keep &= np.array([split == settings.split for split in splits], bool)
     return hits.loc[keep].reset_index(drop=True)

@@ -18,7 +18,7 @@ LABELS, MODEL, SCORES = "marfe-labels", "marfe-model", "marfe-scores"
 PROFILE_FILE, FIT_FILE, STEP_FILE = "profile.yaml", "fit.json", "forecast.onnx"
 _COMMANDS = {LABELS: "label", MODEL: "train"}
 
-Place = str | os.PathLike[str]
+type Place = str | os.PathLike[str]
 
 
 def store_path(folder: Place, kind: str) -> Path:

@@ -152,7 +152,7 @@ class Labeller:
                 features = self._within_experience(features)
                 blind = [fold for fold, shots in enumerate(self.held_out) if record.shot in shots]
                 folds = blind or range(len(self.held_out))
-                outputs = np.mean([model(fold)(features) for fold in folds], axis=0)
+                outputs = np.stack([model(fold)(features) for fold in folds]).mean(axis=0)
                 labels, signals = list(to_labels(self.event, features, outputs)), features.signals
             labellings.append(
                 Labelling(record.machine, record.shot, self.event, labels, signals, Path(record.path).name)

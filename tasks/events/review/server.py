@@ -75,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
             if not 0 < length <= MAX_BODY_BYTES:
                 raise InputError("A review must be between 1 byte and 20 MB.")
             review = Review.parse(**json.loads(self.rfile.read(length)))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError("The request is not a JSON object.") from None
         return self.server.desk.save(review)
 

@@ -41,7 +41,7 @@ def _harmonics(power: np.ndarray, crests: np.ndarray, low: int, highest: int) ->
 def _activity(shot: Shot, spectra: Spectrogram) -> tuple[np.ndarray, np.ndarray]:
     """(time, frequency): every crest in the band, and those that nothing else explains."""
     limits = shot.profile.ae
-    low, high = np.searchsorted(spectra.frequency, 1e3 * np.array(limits.band_khz))
+    low, high = np.searchsorted(spectra.frequency, 1e3 * np.array(limits.band_khz)).tolist()
     power = ndimage.correlate1d(spectra.power, np.ones(_AVERAGED_COLUMNS), axis=0)
     width = round(_BACKGROUND_HZ / spectra.frequency[1])
     crests = lines(spectra, power, shot.window, width, limits.min_prominence_db)

@@ -128,4 +128,4 @@ def _is_harmonic(line: Line, fundamental: Line, resolution: float) -> bool:
     multiple = np.round(line.frequency / base)
     overlap = multiple >= 2
     mismatch = np.abs(line.frequency[overlap] - (multiple * np.where(overlap, base, 0))[overlap])
-    return (mismatch <= resolution + 0.01 * line.frequency[overlap]).sum() > 0.6 * len(line.time)
+    return int((mismatch <= resolution + 0.01 * line.frequency[overlap]).sum()) > 0.6 * len(line.time)

@@ -29,7 +29,7 @@ class TimeSet:
     end: np.ndarray
 
     @classmethod
-    def of(cls, start: np.ndarray, end: np.ndarray) -> "TimeSet":
+    def of(cls, start: np.ndarray, end: np.ndarray) -> TimeSet:
         """The union of any intervals. An instant lasts one tick."""
         order = np.argsort(start, kind="stable") if (start[1:] < start[:-1]).any() else slice(None)
         start, reach = start[order], np.maximum.accumulate(np.maximum(end, start + 1)[order])
@@ -44,13 +44,13 @@ class TimeSet:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, keep: np.ndarray) -> "TimeSet":
+    def __getitem__(self, keep: np.ndarray) -> TimeSet:
         return TimeSet(self.start[keep], self.end[keep])
 
-    def __or__(self, other: "TimeSet") -> "TimeSet":
+    def __or__(self, other: TimeSet) -> TimeSet:
         return TimeSet.of(np.concatenate([self.start, other.start]), np.concatenate([self.end, other.end]))
 
-    def __and__(self, other: "TimeSet") -> "TimeSet":
+    def __and__(self, other: TimeSet) -> TimeSet:
         first = np.searchsorted(other.end, self.start, "right")
         count = np.searchsorted(other.start, self.end, "left") - first
         mine = np.repeat(np.arange(len(self)), count)
@@ -59,15 +59,15 @@ class TimeSet:
             np.maximum(self.start[mine], other.start[theirs]), np.minimum(self.end[mine], other.end[theirs])
         )
 
-    def __sub__(self, other: "TimeSet") -> "TimeSet":
+    def __sub__(self, other: TimeSet) -> TimeSet:
         return self & TimeSet(np.append(-1, other.end), np.append(other.start, np.iinfo(np.int64).max))
 
-    def before(self, other: "TimeSet", within_ms: float) -> "TimeSet":
+    def before(self, other: TimeSet, within_ms: float) -> TimeSet:
         """Those that start before one of `other` in their shot, and end at most `within_ms` before it."""
         following = np.append(other.start, -1)[np.searchsorted(other.start, self.start, "right")]
         return self[(following // SHOT_LENGTH == self.shot) & (following - self.end <= ticks(within_ms))]
 
-    def after(self, other: "TimeSet", within_ms: float) -> "TimeSet":
+    def after(self, other: TimeSet, within_ms: float) -> TimeSet:
         """Those that start after one of `other` does in their shot, and at most `within_ms` after its end."""
         latest = np.append(-1, other.end)[np.searchsorted(other.start, self.start, "left")]
         return self[(latest // SHOT_LENGTH == self.shot) & (self.start - latest <= ticks(within_ms))]

@@ -17,7 +17,7 @@ class Selection:
     ) -> None:
         self._store, self._chosen, self._loaded = store, chosen or {}, {} if loaded is None else loaded
 
-    def sel(self, **labels: Any) -> "Selection":
+    def sel(self, **labels: Any) -> Selection:
         """For each dimension one label, which drops it, or several."""
         chosen = dict(self._chosen)
         for dim, label in labels.items():
