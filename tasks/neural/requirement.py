@@ -13,6 +13,6 @@ def require_torch(purpose: str) -> None:
     """Raise one clear error unless the extra is installed. `purpose` reads as in "The pilot"."""
     if not all(find_spec(name) for name in ("torch", "safetensors")):
         raise InputError(
-            f"{purpose} needs PyTorch, an optional extra. Install it with "
-            "`pip install 'filament-tracer[torch]'`, or `uv sync --extra torch` in a checkout."
+            f"{purpose} needs PyTorch, an optional extra. In the checkout, run "
+            "`./uvw sync --extra torch` or `pip install '.[torch]'`."
         )

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def test_demo_and_run_work_from_a_wheel_and_from_a_git_url(tmp_path):
         tmp_path / "pins.txt",
         cwd=source,
     )
-    uv("venv", tmp_path / "venv", cwd=tmp_path)
+    uv("venv", "--python", sys.executable, tmp_path / "venv", cwd=tmp_path)
     install = ("pip", "install", "--python", tmp_path / "venv", "--constraint", tmp_path / "pins.txt")
     program = tmp_path / "venv/bin/filament-tracer"
 

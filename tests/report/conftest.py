@@ -54,7 +54,7 @@ def visit(browser):
         own = (path.as_uri(), "data:", "blob:")
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page.on("console", lambda message: message.type != "error" or faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("pageerror", lambda error: faults.append(error.stack or str(error)))
         page.set_default_timeout(120_000)
         page.add_init_script(script)
         page.goto(path.as_uri() + anchor)

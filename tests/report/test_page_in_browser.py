@@ -133,6 +133,46 @@ def test_the_torus_answers_every_control(visit, report):
     assert np.arctan2(moved[1], moved[0]) == pytest.approx(np.arctan2(start[1], start[0]) - 0.2, abs=1e-3)
     assert set(stage.evaluate("({ data }) => data.map(({ name }) => name)")) == {"bands", "lines", "cut"}
 
+    page.wait_for_timeout(600)  # Plotly holds the camera for half a second after drawing
+    stage.hover()
+    box = stage.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2 - 50, box["y"] + box["height"] / 2, steps=3)
+    page.mouse.up()
+    card.get_by_label("surfaces").check()
+    settle(card)
+    assert stage.evaluate(eye) != pytest.approx(moved, abs=0.05), "the drag outlasts a redraw"
+
+    for state in (False, True):
+        for part in card.locator("[data-part]").all():
+            part.set_checked(state)
+        settle(card)
+    assert tubes() == seen[-1]
+
+
+def test_the_pointer_may_cross_the_torus_while_its_surfaces_shrink(visit, report):
+    page = visit(report, width=800, height=600)
+    page.get_by_role("tab", name="Torus").click()
+    card = settle(page.locator("[data-torus]"))
+    triangles = card.evaluate(
+        """async (card) => {
+          const count = () => card.querySelector(".stage").data[0].i.length;
+          const before = count();
+          await new Promise(requestAnimationFrame);
+          const slider = card.querySelector(".threshold input");
+          slider.stepUp(10);
+          slider.dispatchEvent(new Event("input", { bubbles: true }));
+          await new Promise((drawn) => new MutationObserver(drawn).observe(card, { attributes: true }));
+          const canvas = card.querySelector("canvas");
+          const { left, top, right, bottom } = canvas.getBoundingClientRect();
+          for (let clientX = left; clientX < right; clientX += 20)
+            for (let clientY = top; clientY < bottom; clientY += 20)
+              canvas.dispatchEvent(new MouseEvent("mousemove", { clientX, clientY }));
+          return [before, count()];
+        }"""
+    )
+    assert triangles[0] > triangles[1] > 0
+
 
 def test_a_phone_without_webgl_gets_every_tab(visit, report):
     page = visit(report, width=360, height=700, script=NO_WEBGL)

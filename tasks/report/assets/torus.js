@@ -132,7 +132,6 @@ function layout(scene, extent, stage) {
     margin: { l: 0, r: 0, t: 0, b: 0 },
     paper_bgcolor: scene.colours.night,
     showlegend: false,
-    uirevision: extent,
     scene: {
       xaxis: axis(-reach, reach),
       yaxis: axis(-reach, reach),
@@ -146,6 +145,9 @@ function layout(scene, extent, stage) {
   };
 }
 
+/** Plotly's scene as it is on screen. After a redraw, `stage.layout` no longer follows the reader's dragging. */
+const liveScene = (stage) => stage._fullLayout?.scene?._scene;
+
 /** Arrow keys orbit, and + and − zoom. */
 function steer(stage, event) {
   const [turn, tilt, zoom] =
@@ -158,9 +160,9 @@ function steer(stage, event) {
       "=": [0, 0, 0.87],
       "-": [0, 0, 1.15],
     }[event.key] ?? [];
-  if (!zoom || event.ctrlKey || event.metaKey || !stage.layout) return;
+  if (!zoom || event.ctrlKey || event.metaKey || !liveScene(stage)) return;
   event.preventDefault();
-  const { eye, center } = stage.layout.scene.camera;
+  const { eye, center } = liveScene(stage).getCamera();
   const [x, y, z] = ["x", "y", "z"].map((axis) => eye[axis] - center[axis]);
   const azimuth = Math.atan2(y, x) + turn;
   const elevation = Math.min(1.5, Math.max(-1.5, Math.atan2(z, Math.hypot(x, y)) + tilt));
@@ -171,7 +173,7 @@ function steer(stage, event) {
     y: center.y + flat * Math.sin(azimuth),
     z: center.z + distance * Math.sin(elevation),
   };
-  Plotly.relayout(stage, { "scene.camera.eye": moved });
+  Plotly.relayout(stage, { "scene.camera": { center, eye: moved } });
 }
 
 function picked(card) {
@@ -202,11 +204,14 @@ export function startTorus(card) {
     slider.nextElementSibling.value = `${choice.threshold.toFixed(1)}σ`;
     await pause(20); // lets the controls, and at first the still, be painted
     const view = layout(scene, choice.extent, stage);
-    if (framed === choice.extent && stage.layout.scene) view.scene.camera = stage.layout.scene.camera;
+    if (framed === choice.extent) view.scene.camera = liveScene(stage)?.getCamera() ?? view.scene.camera;
     framed = choice.extent;
     const meshes = traces(scene, choice, frame);
     stage.querySelector(":scope > img")?.remove();
     await Plotly.react(stage, meshes, view, { displaylogo: false, modeBarButtons: [["toImage"]] });
+    // Even with hover off, Plotly looks for the triangle under the pointer, and throws if a mesh has just shrunk.
+    const picker = liveScene(stage)?.glplot.mouseListener;
+    if (picker) picker.enabled = false;
   });
   const player = new Player(card, draw);
   card.addEventListener("input", draw);
