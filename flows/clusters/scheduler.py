@@ -24,10 +24,16 @@ DASK_CONFIG = {
 }
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask's message batching leaves a timeout unread if it expires just as the cluster closes."""
+    return not (record.exc_info and repr(record.exc_info[1]) == "TimeoutError('Timeout')")
+
+
 @contextmanager
 def _client(**options: Any) -> Iterator[Client]:
     # Failed blocks reach the caller as exceptions, so Dask's own log of them is noise.
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    logging.getLogger("asyncio").addFilter(_is_news)
     unseen: dict[str, Any] = {"dashboard_address": f"{LOOPBACK}:0", "scheduler_kwargs": {"dashboard": False}}
     with dask.config.set(DASK_CONFIG):
         cluster = LocalCluster(silence_logs=False, **unseen, **options)

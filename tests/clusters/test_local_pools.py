@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import socket
@@ -19,6 +20,15 @@ def test_blocks_reach_the_function_untouched(workers):
 def test_a_large_block_draws_no_warning(workers, recwarn):
     assert [size for _, size in workers.map(len, [bytes(2**24)], "Testing")] == [2**24]
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
+
+
+def test_a_timer_that_expires_as_dask_closes_is_not_logged_but_other_lost_errors_are(workers, caplog):
+    async def lose(error):
+        asyncio.get_running_loop().create_future().set_exception(error)
+
+    for error in (TimeoutError("Timeout"), ValueError("a real fault")):
+        asyncio.run(lose(error))
+    assert [str(record.exc_info[1]) for record in caplog.records] == ["a real fault"]
 
 
 def test_a_failed_block_raises_its_own_error_or_is_handed_over(workers):
