@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 
 from .errors import InputError
 
+type Location = str | os.PathLike[str]
+
 RESULTS_MARKER = ".filament-tracer"
 MANIFEST = ".manifest.json"
 _NO_ROOM_BYTES = 2**16

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...storage.errors import InputError
+from ...storage.files import Location
 from ..campaigns import load_campaign
 from ..clusters.connection import ClusterChoice, Pools
 from ..console import note
@@ -16,7 +17,6 @@ from . import api
 if TYPE_CHECKING:
     import xarray as xr
 
-type Location = str | os.PathLike[str]
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "storage" / "example"
 EXAMPLE_NOTE = (

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...storage.corpus.reader import open_corpus
 from ...storage.errors import InputError
-from ...storage.files import exclusive, results_folder, write_atomically
+from ...storage.files import Location, exclusive, results_folder, write_atomically
 from ...storage.store import Provenance, open_store, store_writer
 from ...tasks.bootstrap import MIN_UNITS
 from ...tasks.neural.ledger import own_entries, record_scoring, uses_of
@@ -33,8 +33,6 @@ from .pilot_timekeeper import Timekeeper, clock_text
 
 if TYPE_CHECKING:
     import xarray as xr
-
-type Location = str | os.PathLike[str]
 
 
 def register(corpus: Location | Sequence[Location], out: Location, **options: Any) -> Path:

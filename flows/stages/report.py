@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...storage.errors import InputError
-from ...storage.files import exclusive, results_folder
+from ...storage.files import Location, exclusive, results_folder
 from ...storage.store import PACKAGE_VERSION, fingerprint
 from ...tasks.report.charts import Summary
 from ...tasks.report.document import Part, report_html
@@ -22,16 +22,14 @@ from ..clusters.connection import ClusterChoice, connect
 from ..clusters.workers import Workers
 from ..console import note
 
-type Folder = str | os.PathLike[str]
-
 PAGE, SUMMARY = "report.html", "summary.json"
 MOST_RUNS = 100
 KEY_FIGURES_OF_A_KIND = 3
 
 
 def report(
-    folders: Folder | Iterable[Folder],
-    out: Folder | None = None,
+    folders: Location | Iterable[Location],
+    out: Location | None = None,
     *,
     cluster: ClusterChoice = None,
     **options: Any,
@@ -65,19 +63,19 @@ def report(
     return target / PAGE
 
 
-def summaries(folder: Folder) -> dict[str, Summary]:
+def summaries(folder: Location) -> dict[str, Summary]:
     """The headline of each store in a results folder: `connection`, `prediction` and `pilot`."""
     return open_results(folder).summaries
 
 
-def key_figures(folder: Folder) -> dict[str, Path]:
+def key_figures(folder: Location) -> dict[str, Path]:
     """The PNG of the leading figures of the report in `folder`, by title."""
     folder = Path(folder).expanduser().resolve()
     figures = json.loads((folder / SUMMARY).read_bytes())["key_figures"]
     return {title: folder / name for title, name in figures.items()}
 
 
-def _distinct(folders: Folder | Iterable[Folder]) -> list[Path]:
+def _distinct(folders: Location | Iterable[Location]) -> list[Path]:
     given = [folders] if isinstance(folders, str | os.PathLike) else folders
     paths = list(dict.fromkeys(Path(folder).expanduser().resolve() for folder in given))
     if not 1 <= len(paths) <= MOST_RUNS:

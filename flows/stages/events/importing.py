@@ -8,7 +8,7 @@ from typing import Any
 
 from ....storage.catalog import Catalog
 from ....storage.errors import InputError
-from ....storage.files import results_folder
+from ....storage.files import Location, results_folder
 from ....storage.labels import MODEL, PEAK_RULE, REVIEWED, RULE, Labelling, ShotRecord, State
 from ....storage.shots.quantities import QUANTITIES
 from ....tasks.events.label_tables import read_labels, read_logbook
@@ -16,12 +16,10 @@ from ....tasks.events.settings import ImportSettings
 from ...console import note, warn
 from .choices import choose_machine
 
-type PathName = str | os.PathLike[str]
-
 _SHOWN_MEANINGS = 12
 
 
-def import_labels(files: PathName | Iterable[PathName], out: PathName, **options: Any) -> Path:
+def import_labels(files: Location | Iterable[Location], out: Location, **options: Any) -> Path:
     """Add label tables, or logbook entries, to the catalog in `out`. One bad row stops all of them.
 
     Options are those of `ImportSettings`. Returns the path of `events.parquet`.

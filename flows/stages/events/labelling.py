@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ....storage.catalog import Catalog
 from ....storage.errors import InputError
-from ....storage.files import exclusive, results_folder
+from ....storage.files import Location, exclusive, results_folder
 from ....storage.labels import PEAK_RULE, RULE
 from ....storage.shots.ledger import CHANNELS_FILE, Ledger, keep_profile, stamp
 from ....storage.shots.profile import Profile, load_profile
@@ -22,7 +22,6 @@ from ...console import note, warn
 if TYPE_CHECKING:
     import pandas as pd
 
-type Place = str | os.PathLike[str]
 
 _SAVE_EVERY_S = 30
 _SHOTS_FOR_PROCESSES = 24
@@ -30,10 +29,10 @@ _SHOTS_FOR_PROCESSES = 24
 
 
 def label(
-    shots: Place | Iterable[Place],
-    out: Place,
+    shots: Location | Iterable[Location],
+    out: Location,
     *,
-    machine: Place | Profile,
+    machine: Location | Profile,
     cluster: ClusterChoice = None,
     **options: Any,
 ) -> "pd.DataFrame":

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from ....storage.errors import InputError
-from ....storage.files import atomic, results_folder, write_atomically
+from ....storage.files import Location, atomic, results_folder, write_atomically
 from ....storage.tables import write_csv
 from ....tasks.marfe.settings import ExampleSettings
 from ....tasks.marfe.synthetic import camera_section, synthetic_shot
 from ...console import progress
-from .stores import Place
 
 _SIGNALS = {
     "plasma_current": {"path": "current", "unit": "A"},
@@ -21,7 +20,7 @@ _SIGNALS = {
 }
 
 
-def example(out: Place, **options: Any) -> Path:
+def example(out: Location, **options: Any) -> Path:
     """Write `out`/marfe-example, with shots/, shots/camera/, profile.yaml and truth.csv, and return it."""
     import pyarrow as pa
     import pyarrow.parquet as pq

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....storage.camera import open_recording
 from ....storage.errors import InputError
-from ....storage.files import results_folder
+from ....storage.files import Location, results_folder
 from ....storage.labels import Labelling, ShotRecord, split_of
 from ....storage.shots.profile import load_profile, profile_text
 from ....storage.store import Provenance, fingerprint, open_store, store_writer
@@ -25,7 +25,7 @@ from ...clusters.connection import ClusterChoice, connect
 from ...console import note, warn
 from .pictures import save_figure
 from .sources import Source, find_sources
-from .stores import FIT_FILE, LABELS, PROFILE_FILE, Fitted, Place, camera_of, cleaner_of, store_path
+from .stores import FIT_FILE, LABELS, PROFILE_FILE, Fitted, camera_of, cleaner_of, store_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,10 +35,10 @@ METHOD = "marfe_em"
 
 
 def label(
-    shots: Place | Iterable[Place],
-    out: Place,
+    shots: Location | Iterable[Location],
+    out: Location,
     *,
-    machine: Place,
+    machine: Location,
     cluster: ClusterChoice = None,
     **options: Any,
 ) -> "xr.Dataset":
@@ -126,7 +126,7 @@ def _fit(training: Shots, raw: Cleaner, settings: LabelSettings) -> dict[str, An
 
 
 def _catalogue(
-    folder: Path, observed: Shots, sources: dict[int, Source], cleaner: Cleaner, machine: Place
+    folder: Path, observed: Shots, sources: dict[int, Source], cleaner: Cleaner, machine: Location
 ) -> None:
     from ....storage.catalog import Catalog
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ....storage.camera import Recording, open_recording
 from ....storage.errors import InputError
-from ....storage.files import results_folder
+from ....storage.files import Location, results_folder
 from ....storage.settings import load_yaml
 from ....storage.shots.marfe_profile import REGIONS, MarfeProfile
 from ....storage.shots.profile import load_profile
@@ -17,7 +17,7 @@ from ....tasks.marfe.figures import image_steps, plain_frames
 from ....tasks.marfe.image import FrameAnalyser, Status, region_weights
 from ....tasks.marfe.settings import PreviewSettings
 from .pictures import save_figure
-from .stores import Place, camera_of
+from .stores import camera_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +31,9 @@ class CameraOnly(BaseModel):
     marfe: MarfeProfile
 
 
-def preview(frames: Place, out: Place, *, machine: Place | None = None, **options: Any) -> "pd.DataFrame":
+def preview(
+    frames: Location, out: Location, *, machine: Location | None = None, **options: Any
+) -> "pd.DataFrame":
     """Draw `out`/marfe-preview.png, and return a row for each frame; `shown` marks those drawn.
 
     Without `machine` the frames are only drawn, on pixel axes.

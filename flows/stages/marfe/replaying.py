@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.shots.profile import load_profile
 from ....storage.tables import write_csv
 from ....tasks.marfe.baselines import FORECAST
@@ -12,7 +13,7 @@ from ....tasks.marfe.settings import CameraSettings
 from ...console import note
 from .pictures import save_figure
 from .sources import find_sources
-from .stores import MODEL, STEP_FILE, Fitted, Place
+from .stores import MODEL, STEP_FILE, Fitted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from ....tasks.marfe.stream import Stream
 
 
-def stream(results: Place) -> "Stream":
+def stream(results: Location) -> "Stream":
     """The trained forecaster of `results`, ready for the first cycle of a shot."""
     model = Fitted.open(results, MODEL)
     if not find_spec("onnxruntime"):
@@ -30,7 +31,9 @@ def stream(results: Place) -> "Stream":
     return Stream(model.cleaner, model.manifest.read(STEP_FILE), model.fit["thresholds"][FORECAST])
 
 
-def replay(results: Place, shot: Place, *, machine: Place | None = None, **options: Any) -> "pd.DataFrame":
+def replay(
+    results: Location, shot: Location, *, machine: Location | None = None, **options: Any
+) -> "pd.DataFrame":
     """Return a row for each cycle, and write `results`/marfe-replay-SHOT.csv and .png."""
     import pandas as pd
 

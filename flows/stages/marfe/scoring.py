@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.store import Provenance, digest, fingerprint, open_store, store_writer
 from ....storage.tables import write_csv
 from ....tasks.marfe.inputs import Cleaner
@@ -14,13 +15,13 @@ from ....tasks.marfe.references import Reference, presence, read_truth
 from ....tasks.marfe.settings import ScoreSettings
 from ....tasks.neural.requirement import require_torch
 from ...console import note
-from .stores import LABELS, MODEL, SCORES, Fitted, Place, store_path
+from .stores import LABELS, MODEL, SCORES, Fitted, store_path
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def score(results: Place, **options: Any) -> "xr.Dataset":
+def score(results: Location, **options: Any) -> "xr.Dataset":
     """Write `results`/marfe-scores.zarr, .csv and .html. The most independent reference comes first."""
     settings = ScoreSettings.parse(**options)
     require_torch("Scoring the MARFE forecaster")

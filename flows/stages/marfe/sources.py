@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ....storage.camera import find_recordings, open_recording, times_file
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.shots.profile import Profile
 from ....storage.shots.shot import find_shots, number_in_name, open_shot
 from ....tasks.marfe.observer import Cycle
 from ....tasks.marfe.playback import play, shot_signals
-from .stores import Place, camera_of
+from .stores import camera_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Source:
         return [(str(file), (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
 
 
-def find_sources(shots: Place | Iterable[Place], profile: Profile, camera: Path | None) -> list[Source]:
+def find_sources(shots: Location | Iterable[Location], profile: Profile, camera: Path | None) -> list[Source]:
     paths: dict[int, Path] = {}
     for path in find_shots([shots] if isinstance(shots, str | os.PathLike) else shots):
         number = number_in_name(path) or open_shot(path, profile).number

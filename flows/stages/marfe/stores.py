@@ -1,13 +1,13 @@
 """The MARFE stores of a results folder. Those of labels and of models each carry their own calibration."""
 
 import json
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.shots.marfe_profile import MarfeProfile
 from ....storage.shots.profile import Profile, load_profile
 from ....storage.store import Manifest, read_manifest, store_exists
@@ -18,10 +18,8 @@ LABELS, MODEL, SCORES = "marfe-labels", "marfe-model", "marfe-scores"
 PROFILE_FILE, FIT_FILE, STEP_FILE = "profile.yaml", "fit.json", "forecast.onnx"
 _COMMANDS = {LABELS: "label", MODEL: "train"}
 
-type Place = str | os.PathLike[str]
 
-
-def store_path(folder: Place, kind: str) -> Path:
+def store_path(folder: Location, kind: str) -> Path:
     return Path(folder).expanduser().resolve() / f"{kind}.zarr"
 
 
@@ -45,7 +43,7 @@ class Fitted:
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Place, kind: str) -> Self:
+    def open(cls, folder: Location, kind: str) -> Self:
         if not store_exists(path := store_path(folder, kind)):
             raise InputError(f"{path.parent} holds no {path.name}. Run `marfe {_COMMANDS[kind]}` first.")
         return cls(read_manifest(path, kind))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.store import Provenance, open_store, store_writer
 from ....tasks.events.scoring import auroc, ranked_counts
 from ....tasks.marfe.baselines import FORECAST, NETWORKS, fit_logistic
@@ -19,7 +20,7 @@ from ....tasks.marfe.settings import TrainSettings
 from ....tasks.neural.requirement import require_torch
 from ...clusters.connection import ClusterChoice, connect
 from ...console import note, warn
-from .stores import FIT_FILE, LABELS, MODEL, PROFILE_FILE, STEP_FILE, Fitted, Place, store_path
+from .stores import FIT_FILE, LABELS, MODEL, PROFILE_FILE, STEP_FILE, Fitted, store_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,7 +36,7 @@ class _Job:
     settings: TrainSettings
 
 
-def train(results: Place, *, cluster: ClusterChoice = None, **options: Any) -> "xr.Dataset":
+def train(results: Location, *, cluster: ClusterChoice = None, **options: Any) -> "xr.Dataset":
     """Fit on the training shots of `results`, and write `results`/marfe-model.zarr."""
     settings = TrainSettings.parse(**options)
     require_torch("Training the MARFE forecaster")
