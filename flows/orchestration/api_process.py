@@ -24,6 +24,8 @@ async def _serve(listener: socket.socket, throwaway: bool) -> None:
     from prefect.server.database import provide_database_interface
     from sqlalchemy.schema import CreateIndex, CreateTable
 
+    from .busy_retry import BusyRetry
+
     if throwaway:
         # A database that lives for one command needs today's tables, not the seconds of migrations.
         database = provide_database_interface()
@@ -33,7 +35,7 @@ async def _serve(listener: socket.socket, throwaway: bool) -> None:
                 for index in table.indexes:
                     if index.unique:  # the others only speed up a large database
                         await connection.execute(CreateIndex(index, if_not_exists=True))
-    app = create_app(ephemeral=throwaway, final=True)
+    app = BusyRetry(create_app(ephemeral=throwaway, final=True))
     gc.freeze()
     gc.enable()
     await uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="on")).serve([listener])

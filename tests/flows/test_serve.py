@@ -1,6 +1,7 @@
 """`serve`, with a real Prefect server and its UI."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,6 +78,18 @@ def test_the_watch_fires_on_its_schedule_behind_a_password_on_loopback(tmp_path)
         assert [run["name"] for run in served.ended("analysis")] == ["4711"]
     assert (tmp_path / "out/4711/report.html").exists()
     wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in family))
+
+
+@pytest.mark.system
+def test_runs_submitted_at_the_same_moment_are_each_created_once(tmp_path):
+    names = [f"shot-{number:02}" for number in range(40)]
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    request = {"parameters": {"runs": ["shot"], "out": "out"}, "state": later}
+    with serving(tmp_path) as served, ThreadPoolExecutor(8) as browsers:
+        address = f"deployments/{served.deployment('analysis')}/create_flow_run"
+        answers = browsers.map(lambda name: served.ask("POST", address, request | {"name": name}), names)
+        assert [run["name"] for run in answers] == names
+        assert sorted(run["name"] for run in served.ask("POST", "flow_runs/filter", {})) == names
 
 
 @pytest.mark.browser
