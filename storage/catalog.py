@@ -19,7 +19,7 @@ import pyarrow.compute
 import pyarrow.parquet as pq
 
 from .errors import DamagedStoreError, InputError
-from .files import atomic, exclusive, write_atomically
+from .files import Location, atomic, exclusive, write_atomically
 from .labels import REGIMES, REVIEWED, TIERS, Label, Labelling, Layer, ShotRecord, State, split_of
 from .store import PACKAGE_VERSION, fingerprint
 
@@ -53,7 +53,7 @@ class ReviewConflictError(InputError):
 class Catalog:
     """A source is named by the `method` column, and `layer` says what kind of source it is."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: Location) -> None:
         self.folder = Path(folder).expanduser().resolve()
         self.path = self.folder / "events.parquet"
         self._reviews = self.folder / "reviews"
@@ -61,7 +61,7 @@ class Catalog:
         self._logbook = self.folder / "logbook.parquet"
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> Catalog:
+    def open(cls, path: Location) -> Catalog:
         """An existing catalog, given as its folder or its `events.parquet`."""
         catalog = cls(Path(path).parent if Path(path).name == "events.parquet" else path)
         if not any(

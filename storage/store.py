@@ -6,7 +6,6 @@ digest, and is then renamed into place. So a store is whole or absent, whenever 
 
 import glob
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import xxhash
 
 from .errors import DamagedStoreError, InputError
-from .files import MANIFEST, exclusive, write_atomically
+from .files import MANIFEST, Location, exclusive, write_atomically
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -100,7 +99,7 @@ def store_exists(path: Path) -> bool:
     return path.exists() or _beside(path, "previous").exists()
 
 
-def read_manifest(path: str | os.PathLike[str], kind: str | None = None) -> Manifest:
+def read_manifest(path: Location, kind: str | None = None) -> Manifest:
     """The manifest of a finished store, whose files are not checked yet."""
     root = Path(path).expanduser().resolve()
     if not root.exists() and _beside(root, "previous").exists():
@@ -123,7 +122,7 @@ def read_manifest(path: str | os.PathLike[str], kind: str | None = None) -> Mani
     return manifest
 
 
-def open_store(path: str | os.PathLike[str], kind: str | None = None) -> "xr.Dataset":
+def open_store(path: Location, kind: str | None = None) -> "xr.Dataset":
     """Check a result store against its manifest, and open it; values load on first use."""
     import xarray as xr
 
@@ -213,7 +212,7 @@ def _chunks(shape: tuple[int, ...], itemsize: int, limit: int = 2**25) -> tuple[
 
 
 @contextmanager
-def store_writer(path: str | os.PathLike[str], provenance: Provenance) -> Iterator[StoreWriter]:
+def store_writer(path: Location, provenance: Provenance) -> Iterator[StoreWriter]:
     """Take the lock on a store. A path that holds anything but a store of this kind is refused."""
     path = Path(path).expanduser().resolve()
     if path.exists() and not (path / MANIFEST).exists() and (not path.is_dir() or any(path.iterdir())):

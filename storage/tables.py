@@ -2,7 +2,6 @@
 
 import csv
 import io
-import os
 import re
 import unicodedata
 import zipfile
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
-from .files import atomic
+from .files import Location, atomic
 
 MAX_TEXT_BYTES = 200_000_000
 SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
@@ -169,7 +168,7 @@ def _decimal_marks(cells: Iterable[str]) -> set[str]:
     return {m for m in ".," if any(m in cell and _WRITTEN_WITH[m].fullmatch(cell) for cell in telling)}
 
 
-def read_tables(path: str | os.PathLike[str], known: Collection[str]) -> list[Table]:
+def read_tables(path: Location, known: Collection[str]) -> list[Table]:
     """Every table in a file. A row that has one of the `known` column names, and no number, starts one."""
     path = Path(path).expanduser()
     if not path.is_file():
@@ -191,7 +190,7 @@ def read_tables(path: str | os.PathLike[str], known: Collection[str]) -> list[Ta
     return tables
 
 
-def read_table(path: str | os.PathLike[str], known: Collection[str]) -> Table:
+def read_table(path: Location, known: Collection[str]) -> Table:
     """The only table in a file."""
     first, *others = read_tables(path, known)
     if others:

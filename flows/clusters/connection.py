@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Self
 
 from ...cluster_configs.model import SHIPPED, ClusterConfig
 from ...storage.errors import InputError
+from ...storage.files import Location
 from ...storage.settings import load_yaml
 from .workers import Workers
 
 if TYPE_CHECKING:
     from distributed import Client
 
-type ClusterChoice = str | os.PathLike[str] | Client | Workers | Pools | None
+type ClusterChoice = Location | Client | Workers | Pools | None
 
 
-def load_config(choice: str | os.PathLike[str] | None) -> ClusterConfig:
+def load_config(choice: Location | None) -> ClusterConfig:
     if not choice:
         return ClusterConfig(kind="local")
     path = SHIPPED.get(str(choice).lower().replace("_", "-"), Path(choice).expanduser())

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...storage.corpus.reader import Corpus, open_corpus
 from ...storage.errors import InputError
-from ...storage.files import results_folder
+from ...storage.files import Location, results_folder
 from ...storage.store import Provenance, fingerprint, open_store, store_writer
 from ...tasks.connection.checks import self_checks
 from ...tasks.connection.nulls import STUDY_SHIFT
@@ -31,8 +31,8 @@ KIND = "connection"
 
 
 def correlate(
-    corpus: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    corpus: Location,
+    out: Location,
     *,
     cluster: ClusterChoice = None,
     **options: Any,

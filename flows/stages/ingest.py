@@ -1,6 +1,5 @@
 """The ingest stage: from BOUT++ output to a corpus, reading only what the corpus does not have yet."""
 
-import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from ...storage.corpus.jobs import Block, Job, Outcome, make_jobs, run_job
 from ...storage.corpus.plan import make_plan, widened
 from ...storage.corpus.reader import KIND
 from ...storage.corpus.settings import IngestSettings, RunSettings
+from ...storage.files import Location
 from ...storage.store import Provenance, fingerprint, store_exists, store_writer
 from ..clusters.connection import ClusterChoice, connect
 from ..console import note
@@ -22,9 +22,7 @@ PROCESSES_FROM_VALUES = 5e7
 """Below this, starting worker processes takes longer than threads lose to Python's lock."""
 
 
-def ingest(
-    runs: Paths, out: str | os.PathLike[str], *, cluster: ClusterChoice = None, **options: Any
-) -> Path:
+def ingest(runs: Paths, out: Location, *, cluster: ClusterChoice = None, **options: Any) -> Path:
     """Write, extend or repair the corpus `out` from one run or its restart segments, and return its path.
 
     The options are those of `IngestSettings`. An unchanged run is recognised without opening its dumps.

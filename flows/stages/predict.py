@@ -15,7 +15,7 @@ import numpy as np
 
 from ...storage.corpus.reader import Corpus, open_corpus
 from ...storage.errors import DamagedStoreError, InputError
-from ...storage.files import results_folder
+from ...storage.files import Location, results_folder
 from ...storage.reservation import refuse_to_fit_if_reserved
 from ...storage.store import Manifest, Provenance, digest, fingerprint, open_store, store_writer
 from ...tasks.neural.ledger import record_scoring
@@ -39,8 +39,8 @@ WINDOWS_PER_BLOCK = 21
 
 
 def predict(
-    corpus: str | os.PathLike[str],
-    out: str | os.PathLike[str],
+    corpus: Location,
+    out: Location,
     *,
     cluster: ClusterChoice = None,
     **options: Any,

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from ..corpus.settings import RunSettings
 from ..errors import InputError
+from ..files import Location
 from ..store import fingerprint
 from .files import open_file
 from .options import Options, read_options
 
-type Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+type Paths = Location | Iterable[Location]
 
 WELL_GROUP = "t0_fields"
 _WELL_SUFFIXES = (".h5", ".hdf5")
@@ -58,7 +59,7 @@ def rank_of(path: Path) -> int | None:
     return int(match[1]) if match else None
 
 
-def is_run(path: str | os.PathLike[str]) -> bool:
+def is_run(path: Location) -> bool:
     """Whether a folder or file holds BOUT++ output. Files with the usual names are not opened."""
     path = Path(path)
     try:
@@ -89,7 +90,7 @@ def locate(runs: Paths, settings: RunSettings) -> list[Source]:
     return sources
 
 
-def _absolute(path: str | os.PathLike[str]) -> Path:
+def _absolute(path: Location) -> Path:
     """A linked file keeps its place, since its options and grid lie beside the link."""
     path = Path(path).expanduser()
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name

@@ -1,6 +1,5 @@
 """Reading a corpus plane by plane, with every chunk checked against the manifest."""
 
-import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..files import Location
 from ..store import Manifest, fingerprint, read_manifest, store_exists
 from .chunks import UNITS, StoredChunks
 from .metadata import Metadata, read_metadata
@@ -83,7 +83,7 @@ def corpus_from(manifest: Manifest) -> Corpus:
     return Corpus(StoredChunks(manifest.root, metadata.layout, manifest.files), metadata, key)
 
 
-def open_corpus(path: str | os.PathLike[str]) -> Corpus:
+def open_corpus(path: Location) -> Corpus:
     """Open a finished corpus, having checked that every file is there at its size."""
     path = Path(path).expanduser()
     if store_exists(inside := path / "corpus.zarr"):

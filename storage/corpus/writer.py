@@ -1,6 +1,5 @@
 """A corpus from arrays in memory."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..files import Location
 from ..store import Provenance, digest, fingerprint, store_writer
 from .chunks import HEAT_FLUX, write_chunk
 from .geometry import Geometry
@@ -17,7 +17,7 @@ from .settings import CHUNK_FRAMES
 
 
 def write_corpus(
-    path: str | os.PathLike[str],
+    path: Location,
     fields: Mapping[str, np.ndarray],
     geometry: Geometry,
     time: np.ndarray,

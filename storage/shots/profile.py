@@ -1,7 +1,6 @@
 """Machine profiles: where a machine's files keep each signal, and every threshold of the rules."""
 
 import difflib
-import os
 import re
 from functools import cache
 from pathlib import Path
@@ -18,6 +17,7 @@ from pydantic import (
 )
 
 from ..errors import InputError
+from ..files import Location
 from ..settings import CommaList, Settings, load_yaml
 from ..tables import clean
 from . import thresholds
@@ -166,7 +166,7 @@ def _shipped(name: str) -> dict[str, Any]:
     return load_yaml(path, RootModel[dict[str, Any]]).root
 
 
-def load_profile(machine: str | os.PathLike[str] | Profile) -> Profile:
+def load_profile(machine: Location | Profile) -> Profile:
     """The profile of a shipped machine's name, or of a YAML file."""
     if isinstance(machine, Profile):
         return machine

@@ -1,6 +1,5 @@
 """One measured discharge, read through a machine profile."""
 
-import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..files import Location
 from .formats import ShotFile, is_shot_file, is_zarr, open_file, reading
 from .profile import Profile, load_profile
 from .quantities import QUANTITIES
@@ -116,7 +116,7 @@ class Shot:
         return error if str(self.path) in str(error) else InputError(f"{self.path}: {error}")
 
 
-def open_shot(path: str | os.PathLike[str], profile: Profile | str | os.PathLike[str]) -> Shot:
+def open_shot(path: Location, profile: Profile | Location) -> Shot:
     path = Path(path).expanduser().absolute()
     profile = load_profile(profile)
     return Shot(path, open_file(path, profile.paths), profile)
@@ -129,7 +129,7 @@ def number_in_name(path: Path) -> int | None:
     return int(likely[0]) if len(likely) == 1 and len(likely[0]) <= 18 else None
 
 
-def find_shots(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+def find_shots(paths: Iterable[Location]) -> list[Path]:
     """The given shot files, and those directly inside the given folders, each once."""
     found = []
     for given in paths:

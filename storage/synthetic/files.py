@@ -1,6 +1,5 @@
 """Writes a synthetic run as BOUT++ would: dumps with guard cells, a grid file and BOUT.inp."""
 
-import os
 import uuid
 from itertools import islice, product
 from pathlib import Path
@@ -10,6 +9,7 @@ import netCDF4
 import numpy as np
 
 from ..errors import InputError
+from ..files import Location
 from . import specification as norm
 from .grid import GUARDS
 from .specification import SyntheticRun
@@ -67,7 +67,7 @@ charge = 1
 """
 
 
-def write_run(folder: str | os.PathLike[str], run: SyntheticRun | None = None) -> Path:
+def write_run(folder: Location, run: SyntheticRun | None = None) -> Path:
     """Write `run` into `folder`, which may hold an earlier synthetic run, and return the folder."""
     folder, run = Path(folder), run or SyntheticRun()
     nxpe, nype = run.ranks or (1, 1)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ...storage.errors import InputError
-from ...storage.files import atomic
+from ...storage.files import Location, atomic
 from .data import Scaling
 from .models.base import Model, SharedFitModel, Training, predict_planes
 from .models.registry import named_model
@@ -115,7 +114,7 @@ def model_paths(given: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def load_model(path: str | os.PathLike[str]) -> SavedModel:
+def load_model(path: Location) -> SavedModel:
     """Read a file that `predict` saved. It holds only arrays and text, so reading it runs no code."""
     path = Path(path).expanduser().resolve()
     if not path.is_file():

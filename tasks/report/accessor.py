@@ -1,12 +1,12 @@
 """One-call plots of results: importing this module gives every Dataset the attribute `filament`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
 from ...storage.errors import InputError
+from ...storage.files import Location
 from .charts import Figure, Summary, Table
 from .kinds import KINDS, section, source_label
 
@@ -38,7 +38,7 @@ class ResultAccessor:
         return pd.DataFrame.from_dict(rows, orient="index")
 
     def plot(
-        self, name: str | None = None, *, save: str | os.PathLike[str] | None = None, **choices: str
+        self, name: str | None = None, *, save: Location | None = None, **choices: str
     ) -> "matplotlib.figure.Figure":
         """A figure, by default the first, as in `plot("distance_lag", field="Te")`.
 

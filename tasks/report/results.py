@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ import xarray as xr
 
 from ...storage.corpus.reader import Corpus, open_corpus
 from ...storage.errors import InputError
+from ...storage.files import Location
 from ...storage.store import Manifest, damaged, open_store, read_manifest, store_exists
 from .charts import Summary
 from .kinds import KINDS, section, source_label
@@ -105,7 +105,7 @@ class Results:
         )
 
 
-def open_results(path: str | os.PathLike[str]) -> Results:
+def open_results(path: Location) -> Results:
     folder = Path(path).expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give the --out folder of run, correlate or predict.")

@@ -1,11 +1,10 @@
 """Things to start from: synthetic shots, and a copy of a shipped profile."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from ....storage.errors import InputError
-from ....storage.files import results_folder, write_atomically
+from ....storage.files import Location, results_folder, write_atomically
 from ....storage.shots.profile import shipped_path
 from ....storage.tables import write_csv
 from ....tasks.events.settings import ExampleSettings
@@ -14,7 +13,7 @@ from ...console import progress
 TRUTH_FILE = "planted.csv"
 
 
-def example(out: str | os.PathLike[str], **options: Any) -> Path:
+def example(out: Location, **options: Any) -> Path:
     """Write synthetic shots to `out`/shots, which is returned, and their events to `out`/planted.csv."""
     from ....tasks.events.synthetic.shots import write_shot
 
@@ -44,7 +43,7 @@ def example(out: str | os.PathLike[str], **options: Any) -> Path:
     return folder / "shots"
 
 
-def profile(machine: str, out: str | os.PathLike[str]) -> Path:
+def profile(machine: str, out: Location) -> Path:
     """Copy a shipped profile, with its comments, to a new file."""
     source, path = shipped_path(machine), Path(out).expanduser()
     if source is None:

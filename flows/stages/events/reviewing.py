@@ -11,13 +11,14 @@ from threading import Event, Thread
 from typing import Any
 
 from ....storage.catalog import Catalog
+from ....storage.files import Location
 from ....tasks.events.review.desk import Desk
 from ....tasks.events.review.server import ReviewServer
 from ....tasks.events.settings import ReviewSettings
 from ...console import note, output
 
 
-def review(results: str | os.PathLike[str], **options: Any) -> None:
+def review(results: Location, **options: Any) -> None:
     """Serve the review page of a catalog until interrupted. Options are those of `ReviewSettings`."""
     settings = ReviewSettings.parse(**options)
     with (
@@ -40,7 +41,7 @@ def review(results: str | os.PathLike[str], **options: Any) -> None:
 
 
 @contextmanager
-def review_server(results: str | os.PathLike[str], **options: Any) -> Iterator[ReviewServer]:
+def review_server(results: Location, **options: Any) -> Iterator[ReviewServer]:
     """Serve the page in the background for the length of a `with` block, as from a notebook."""
     settings = ReviewSettings.parse(**options)
     desk = Desk(Catalog.open(results), settings.reviewer or getpass.getuser())

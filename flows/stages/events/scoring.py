@@ -1,12 +1,12 @@
 """The `events score` stage."""
 
-import os
 from typing import Any
 
 import pandas as pd
 
 from ....storage.catalog import Catalog, grouped
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.labels import EVENTS
 from ....storage.tables import write_csv
 from ....tasks.events.comparison import Rows, compare
@@ -17,7 +17,7 @@ from .choices import check_sources
 SCORES_FILE = "event_scores.csv"
 
 
-def score(results: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+def score(results: Location, **options: Any) -> pd.DataFrame:
     """Score the catalog's sources against one of them, and save the table as `event_scores.csv`.
 
     Options are those of `ScoreSettings`. `attrs["warnings"]` says what limits the scores.

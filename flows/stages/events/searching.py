@@ -1,6 +1,5 @@
 """The `events search` stage."""
 
-import os
 from functools import cache
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from ....storage.catalog import Catalog
 from ....storage.errors import InputError
+from ....storage.files import Location
 from ....storage.labels import PEAK_RULE, split_of
 from ....tasks.events.search.evidence import COLUMNS, EventLabels, Shots, by_text
 from ....tasks.events.search.finder import find
@@ -18,7 +18,7 @@ from ...console import note
 from .choices import check_sources, choose_machine, machines_of
 
 
-def search(results: str | os.PathLike[str], query: str, **options: Any) -> pd.DataFrame:
+def search(results: Location, query: str, **options: Any) -> pd.DataFrame:
     """Find where a query such as "tearing during H-mode" holds: one row per interval, best shot first.
 
     Options are those of `SearchSettings`. Rows whose evidence is "mention" are logbook text, untimed.

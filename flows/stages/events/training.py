@@ -1,7 +1,6 @@
 """The `events train` and `events apply` stages."""
 
 import json
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import pandas as pd
 
 from ....storage.catalog import Catalog, catalog_rows
 from ....storage.errors import InputError
-from ....storage.files import exclusive, write_atomically
+from ....storage.files import Location, exclusive, write_atomically
 from ....storage.labels import MODEL, REVIEWED, RULE, Labelling, split_of
 from ....storage.store import Manifest, Provenance, fingerprint, read_manifest, store_writer
 from ....storage.tables import write_csv
@@ -42,7 +41,7 @@ _RECORD_FILE = "training.json"
 _SHOTS_PER_BLOCK = 8
 
 
-def train(results: str | os.PathLike[str], *, cluster: ClusterChoice = None, **options: Any) -> pd.DataFrame:
+def train(results: Location, *, cluster: ClusterChoice = None, **options: Any) -> pd.DataFrame:
     """Fit a labeller in shot-grouped folds, and put its labels in the catalog if it passes the gate.
 
     Options are those of `TrainSettings`. Returns its scores on unseen shots, against the training
@@ -85,7 +84,7 @@ def train(results: str | os.PathLike[str], *, cluster: ClusterChoice = None, **o
     return scores
 
 
-def apply(results: str | os.PathLike[str], *, cluster: ClusterChoice = None, **options: Any) -> Path:
+def apply(results: Location, *, cluster: ClusterChoice = None, **options: Any) -> Path:
     """Label every shot of the catalog with a released model. Options are those of `ApplySettings`."""
     settings = ApplySettings.parse(**options)
     catalog = Catalog.open(results)
