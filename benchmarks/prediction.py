@@ -114,13 +114,15 @@ def _solve_per_penalty(training):
     (fitting, validating), targets = training.inner_split(), len(training.targets.names)
     weights = []
     for x, y in zip(training.inputs.by_mode, training.targets.by_mode, strict=True):
-        adjoint, identity = x.conj().T, np.eye(x.shape[1], dtype=np.float32)
-        gram, cross = adjoint[:, fitting] @ x[fitting], adjoint[:, fitting] @ y[fitting]
+        seen, wanted = (values - values[fitting].mean(axis=0) for values in (x, y))
+        adjoint, identity = seen[fitting].conj().T, np.eye(x.shape[1], dtype=np.float32)
+        gram, cross = adjoint @ seen[fitting], adjoint @ wanted[fitting]
         penalties = (PENALTIES * np.trace(gram).real / len(gram)).astype(np.float32)
         errors = []
         for penalty in penalties:
-            error = x[validating] @ np.linalg.solve(gram + penalty * identity, cross) - y[validating]
+            error = seen[validating] @ np.linalg.solve(gram + penalty * identity, cross) - wanted[validating]
             errors.append((np.abs(error) ** 2).sum(axis=0).reshape(targets, -1).sum(axis=1))
+        adjoint = x.conj().T
         gram, crosses = adjoint @ x, np.split(adjoint @ y, targets, axis=1)
         chosen = zip(penalties[np.argmin(errors, axis=0)], crosses, strict=True)
         weights.append(

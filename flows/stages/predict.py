@@ -5,7 +5,6 @@ import operator
 import os
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -75,12 +74,16 @@ def predict(
                 store = _compute(workers, plan, writer.scratch)
             times = store.time.values
             record_scoring(plan.corpus, path.parent, (times[0], times[-1]), f"atlas: {', '.join(plan.names)}")
-            if files and writer.existing:
-                _remove_outdated(writer.existing, models, {saved.path for saved in plan.applied.values()})
+            earlier = _earlier_models(writer.existing, models) if writer.existing else []
+            # So that --apply never takes a mixture of old and new fits for one run.
+            for file in set(earlier) - {saved.path for saved in plan.applied.values()} if files else ():
+                file.unlink()
+            left = _digests(earlier)
             for file in files:
                 models.mkdir(exist_ok=True)
                 (writer.scratch / file.name).replace(file)
-            writer.write(store.assign_attrs(_attributes(plan, whole, path), saved_models=_digests(files)))
+            listed = {"saved_models": _digests(files), "earlier_models": left}
+            writer.write(store.assign_attrs(_attributes(plan, whole, path) | listed))
             writer.commit()
     from ...tasks.report import accessor  # noqa: F401
 
@@ -91,13 +94,15 @@ def _digests(files: list[Path]) -> dict[str, str]:
     return {file.name: digest(file.read_bytes()) for file in files if file.is_file()}
 
 
-def _remove_outdated(previous: Manifest, models: Path, keep: set[Path]) -> None:
-    """Delete the previous run's fits, so that `--apply` never takes a mixture of old and new for one run."""
-    with suppress(DamagedStoreError):
-        saved = json.loads(previous.read(".zattrs"))["saved_models"]
-        for name, content in _digests([models / name for name in saved]).items():
-            if content == saved[name] and models / name not in keep:
-                (models / name).unlink()
+def _earlier_models(previous: Manifest, models: Path) -> list[Path]:
+    """The files that earlier runs saved here, and that nobody has changed."""
+    try:
+        attributes = json.loads(previous.read(".zattrs"))
+    except DamagedStoreError:
+        return []
+    saved = attributes["earlier_models"] | attributes["saved_models"]
+    found = _digests([models / name for name in saved])
+    return [models / name for name in found if found[name] == saved[name]]
 
 
 def _attributes(plan: Plan, whole: Corpus, path: Path) -> dict[str, Any]:
@@ -138,9 +143,8 @@ def _compute(workers: Workers, plan: Plan, scratch: Path) -> "xr.Dataset":
     calls = {
         (job.fit.stem, modes): partial(job.fit.fit_part, modes) for job in jobs for modes in job.fit.parts
     }
-    done = _call_all(
-        workers, {"times": partial(decorrelation_times, records["plates"])} | calls, "Fitting modes"
-    )
+    times = partial(decorrelation_times, records["plates"], records["midplane"])
+    done = _call_all(workers, {"times": times} | calls, "Fitting modes")
     atlas = make_atlas(plan, records["plates"], done["times"])
 
     calls = {index: partial(run_job, job, atlas) for index, job in enumerate(jobs)}
@@ -185,7 +189,7 @@ def _camera(
     calls = {
         "camera_": partial(study.score, chosen, distribution=True),
         "camera_pair_": partial(study.score, replace(chosen, angles=2)),
-        "winner_": partial(study.score, windows[winner]),
+        "winner_": partial(study.score, replace(windows[winner], history=chosen.history)),
     }
     final = _call_all(workers, calls, "Scoring windows")
     scored = {prefix + name: values for prefix, found in final.items() for name, values in found.items()}

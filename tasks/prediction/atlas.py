@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..connection.nulls import STUDY_SHIFT, circular_shifts, p_value
-from .controls import equivariance_error, null_moments, outside_range
+from ..connection.nulls import p_value
+from .controls import NULL_SHIFTS, equivariance_error, null_moments, null_shifts, outside_range
 from .data import paired_frames
 from .distribution import Residuals, cell_scores, distribution_scores
 from .fitting import Fit
@@ -18,8 +18,6 @@ from .record import Record
 from .saved import AppliedModel, Origin, save_model
 from .scores import PARTS, SCORES, Sums, correlation, decorrelation, ratio, score_sums, skill
 
-NULL_SHIFTS = 19
-"""The fewest that can give p = 0.05."""
 MOVIE_FRAMES = 60
 MOVIE_VALUES = 100_000
 """For one target and model."""
@@ -43,6 +41,11 @@ class Atlas:
     """(target, part), in frames."""
     study_null: bool
 
+    def distribution_scores(self, prediction: Planes, residuals: Residuals) -> Results:
+        """Of a prediction of every held-out frame."""
+        truth, scaling = self.targets.held_out, self.targets.scaling
+        return distribution_scores(truth, prediction, residuals, scaling, self.inside_wall, self.context.seed)
+
 
 @dataclass(frozen=True)
 class Job:
@@ -58,9 +61,16 @@ def part_of(planes: Planes, part: str) -> Planes:
     return replace(planes, modes=planes.modes[:, modes])
 
 
-def decorrelation_times(targets: Record) -> np.ndarray:
-    """(target, part), from the training block. All modes together last at least as long as n ≠ 0."""
-    planes = targets.training
+def decorrelation_times(targets: Record, inputs: Record) -> np.ndarray:
+    """(target, part), from the training block: the target's own or the slowest input's, whichever is longer.
+
+    Fast noise on a plate hides a slow predictable part from the plate's own time, but scores still have it.
+    """
+    return np.maximum(_channel_times(targets.training), _channel_times(inputs.training).max(axis=0))
+
+
+def _channel_times(planes: Planes) -> np.ndarray:
+    """(channel, part). All modes together last at least as long as n ≠ 0."""
     times = np.zeros((len(planes.names), len(PARTS)))
     for index in np.ndindex(times.shape):
         part = part_of(planes, PARTS[index[1]])
@@ -121,7 +131,7 @@ def run_job(job: Job, atlas: Atlas) -> dict[int, Results]:
         sums = score_sums(truth, prediction)
         results[lag] = _scores(atlas, sums, np.isin(targets.frames, truth.frames))
         if job.detailed and lag == lags[0]:
-            results[lag] |= _controls(atlas, model, source, truth, prediction, sums)
+            results[lag] |= _controls(atlas, model, source, truth, prediction, sums, lag)
             results[lag] |= _errors(atlas, model, truth, prediction, sums, lag)
     return results
 
@@ -153,28 +163,20 @@ def _scores(atlas: Atlas, sums: Sums, scored: np.ndarray) -> Results:
 
 
 def _controls(
-    atlas: Atlas, model: Model, source: Record, truth: Planes, prediction: Planes, sums: Sums
+    atlas: Atlas, model: Model, source: Record, truth: Planes, prediction: Planes, sums: Sums, lag: int
 ) -> Results:
     nulls = {name: np.full((len(truth.names), len(PARTS)), np.nan) for name in ("mean", "highest", "p")}
     for part_index, part in enumerate(PARTS):
         pooled = sums.moments(part).sum(axis=0)
         for target, name in enumerate(truth.names):
-            shifts = circular_shifts(
-                len(truth), atlas.decorrelation[target, part_index], NULL_SHIFTS
-            ).tolist()
-            if atlas.study_null and len(truth) > STUDY_SHIFT:
-                shifts = [STUDY_SHIFT]
+            place = target, part_index
+            shifts, far = null_shifts(len(truth), atlas.decorrelation[place], lag, atlas.study_null)
             observed = correlation(pooled[target])
-            if shifts and np.isfinite(observed):
+            if far.any() and np.isfinite(observed):
                 y, p = (part_of(planes, part).channels((name,)) for planes in (truth, prediction))
                 null = correlation(null_moments(y, p, pooled[[target]], shifts))[:, 0]
-                nulls["mean"][target, part_index], nulls["highest"][target, part_index] = (
-                    null.mean(),
-                    null.max(),
-                )
-                nulls["p"][target, part_index] = (
-                    p_value(observed, null) if len(shifts) >= NULL_SHIFTS else np.nan
-                )
+                nulls["mean"][place], nulls["highest"][place] = null[far].mean(), null[far].max()
+                nulls["p"][place] = p_value(observed, null) if len(shifts) == NULL_SHIFTS else np.nan
 
     inputs, seen = source.held_out, source.range
     if isinstance(model, AppliedModel):
@@ -203,8 +205,7 @@ def _errors(atlas: Atlas, model: Model, truth: Planes, prediction: Planes, sums:
     if lag == 0:
         results["prediction"] = _movie(prediction, atlas.targets.scaling.scale)
         if (modes := model.residuals()) is not None:
-            scaling, seed = atlas.targets.scaling, atlas.context.seed
-            results |= distribution_scores(truth, prediction, Residuals(modes, truth.nz), scaling, seed)
+            results |= atlas.distribution_scores(prediction, Residuals(modes, truth.nz))
     return results
 
 

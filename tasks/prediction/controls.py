@@ -1,18 +1,31 @@
 """Checks beside the scores: the shuffled-input null, equivariance, and inputs outside the training range."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from ..connection.nulls import STUDY_SHIFT, circular_shifts
 from .models.base import Model, predict_planes
 from .planes import Planes
 from .scores import ratio
 
 EQUIVARIANCE_FRAMES = 16
 RANGE_MARGIN = 0.1
+NULL_SHIFTS = 19
+"""The fewest that can give p = 0.05."""
 
 
-def null_moments(truth: Planes, prediction: Planes, moments: np.ndarray, shifts: Sequence[int]) -> np.ndarray:
+def null_shifts(frames: int, decorrelation: float, lag: int, study: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Circular shifts, and which of them are far from the true pairing. There are none unless one is far.
+
+    They divide the whole circle evenly, so that by chance the true pairing is as likely as any to be the
+    highest. Far shifts alone lie closer to each other than to it, and would give too small a p-value.
+    """
+    far = circular_shifts(frames, decorrelation, frames, lag)
+    even = np.unique(np.arange(NULL_SHIFTS + 1) * frames // (NULL_SHIFTS + 1))[1:]
+    shifts = np.array([STUDY_SHIFT]) if study and STUDY_SHIFT in far else even if len(far) else far
+    return shifts, np.isin(shifts, far)
+
+
+def null_moments(truth: Planes, prediction: Planes, moments: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Pooled all-mode moments (shift, target, 6) with the inputs turned round in time by each shift.
 
     A model does not know the time, so its prediction turns with its inputs. Only Σyp differs from

@@ -13,6 +13,9 @@ from .plan import Plan
 from .scores import BANDS, PARTS, SCORES, bootstrap_moments, ratio
 from .variables import VARIABLES
 
+UNSCORED = {"target_rms", "inside_wall", "decorrelation", "blocks", "outside_range", "truth", "prediction"}
+"""What a target still has when it never changed during training."""
+
 
 def assemble(
     plan: Plan, atlas: Atlas, results: dict[tuple[str, int], Results], shared: Results
@@ -32,6 +35,10 @@ def assemble(
             place = {"model": plan.names.index(model), "lag": plan.lags.index(lag)}
             arrays[name][tuple(place.get(dim, slice(None)) for dim in dims)] = found[name]
     arrays |= _uncertainty(plan, atlas, results, store)
+    constant = atlas.targets.scaling.scale == 0
+    for name in arrays.keys() - UNSCORED if constant.any() else ():
+        if "target" in (dims := VARIABLES[name].dims.split()):
+            np.moveaxis(arrays[name], dims.index("target"), 0)[constant] = np.nan
     return store.assign(
         {
             name: (dims.split(), arrays[name], {"long_name": meaning, "units": units})

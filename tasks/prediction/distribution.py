@@ -78,12 +78,13 @@ def peak_frames(count: int) -> np.ndarray:
 
 
 def peak_scores(
-    truth: Planes, prediction: Planes, residuals: Residuals, scaling: Scaling, seed: int
+    truth: Planes, prediction: Planes, residuals: Residuals, scaling: Scaling, rows: np.ndarray, seed: int
 ) -> dict[str, np.ndarray]:
-    """The largest value on each plate, time mean included, on `peak_frames`: smooth, sampled and true."""
+    """The peak on `rows` (target, x), time mean included, on `peak_frames`: smooth, sampled and true."""
     shown = peak_frames(len(truth))
     drawn = replace(truth, modes=residuals.draw(PEAK_SAMPLES, np.random.default_rng(seed)))
-    mean = scaling.mean.astype(np.float32)
+    mean = np.where(rows[..., None], scaling.mean, -np.inf).astype(np.float32)
+    mean[~rows.any(axis=1)] = np.nan
     true, smooth = (scaling.fluctuations(planes[shown]) + mean for planes in (truth, prediction))
     samples = scaling.fluctuations(drawn).reshape(PEAK_SAMPLES, len(mean), -1)
     peaks = np.array(
@@ -92,21 +93,24 @@ def peak_scores(
     # At these positions, a further draw falls under each quantile as often as its level says.
     quantiles = np.quantile(peaks, PEAK_QUANTILES, axis=-1, method="weibull").transpose(1, 2, 0)
     true_peak = true.max(axis=(2, 3)).T
+    inside = (true_peak >= quantiles[..., 0]) & (true_peak <= quantiles[..., -1])
     return {
         "peak_quantiles": quantiles,
         "peak_of_mean": smooth.max(axis=(2, 3)).T,
-        "peak_coverage": ((true_peak >= quantiles[..., 0]) & (true_peak <= quantiles[..., -1])).mean(axis=1),
+        "peak_coverage": np.where(np.isnan(quantiles[..., 0]), np.nan, inside).mean(axis=1),
         "true_peak": true_peak,
     }
 
 
 def distribution_scores(
-    truth: Planes, prediction: Planes, residuals: Residuals, scaling: Scaling, seed: int
+    truth: Planes, prediction: Planes, residuals: Residuals, scaling: Scaling, rows: np.ndarray, seed: int
 ) -> dict[str, np.ndarray]:
+    """Peaks are taken on `rows`, and the rest on all."""
     crps, coverage = cell_scores(replace(truth, modes=truth.modes - prediction.modes), residuals.modes)
+    coverage[~np.isfinite(crps)] = np.nan  # a target without a prediction
     cells = {
         "crps": crps,
         "coverage": coverage.mean(axis=1),
         "row_coverage": coverage[..., INTERVALS.index(0.9)],
     }
-    return cells | peak_scores(truth, prediction, residuals, scaling, seed)
+    return cells | peak_scores(truth, prediction, residuals, scaling, rows, seed)

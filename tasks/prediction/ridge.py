@@ -112,7 +112,7 @@ class RidgeFit:
     validation_gain: Array
     """(..., group): how far the chosen penalty lowered the validation samples' squared error."""
     validated_weights: Callable[[], Array]
-    """Computes the weights that were validated, which the validation samples had no part in."""
+    """Computes the weights that were validated: between deviations from the fitting samples' means."""
 
 
 def fit_ridge(
@@ -125,21 +125,33 @@ def fit_ridge(
     """Fit each of `outputs` from the same inputs.
 
     The columns of each form `groups` equal groups, such as targets. A group's penalty is the one that, fitted
-    on the first slice of `split`, does best on the second. The weights are then fitted on all samples.
+    on the first slice of `split`, does best on the second. Both are taken about the first one's mean: a mean
+    that they share would let any slow input predict any slow output. The weights are then fitted on all
+    samples, as given.
     """
     xp = array_namespace(inputs)
     fitting, validating = split
     parts = (fitting, slice(fitting.stop, validating.start), validating)
-    adjoints = adjoint(inputs)
-    gram_fit, gram_gap, gram_validation = (_gram(inputs[..., part, :]) for part in parts)
-    inner, final = Factorisation(gram_fit), Factorisation(gram_fit + gram_gap + gram_validation)
+    mean = xp.mean(inputs[..., fitting, :], axis=-2, keepdims=True)
+    # The last column, of ones, makes the same products give the sums that move between the two means.
+    centred = xp.concat([inputs - mean, xp.ones_like(inputs[..., :1])], axis=-1)
+    adjoints = adjoint(centred)
+
+    def uncentred(products: Array) -> Array:
+        return products[..., :-1, :] + adjoint(mean) * products[..., -1:, :]
+
+    gram_fit, gram_gap, gram_validation = (_gram(centred[..., part, :]) for part in parts)
+    inner = Factorisation(gram_fit[..., :-1, :-1])
+    final = Factorisation(uncentred(adjoint(uncentred(gram_fit + gram_gap + gram_validation))))
     penalties = xp.asarray(PENALTIES, dtype=inner.values.dtype)
-    validation = Validation(inner, gram_validation, inner.filters(penalties))
+    validation = Validation(inner, gram_validation[..., :-1, :-1], inner.filters(penalties))
     for output in outputs:
         cross_fit, cross, cross_validation = (adjoints[..., part] @ output[..., part, :] for part in parts)
         cross += cross_fit
         cross += cross_validation
-        overlap, power = validation.sums(cross_fit, cross_validation, groups)
+        cross_validation -= gram_validation[..., -1:] * (cross_fit[..., -1:, :] / gram_fit[..., -1:, -1:])
+        cross, cross_fit = uncentred(cross), cross_fit[..., :-1, :]
+        overlap, power = validation.sums(cross_fit, cross_validation[..., :-1, :], groups)
         power = xp.linalg.diagonal(power)
         gain = 2 * overlap - power
         merit = gain if criterion == "error" else overlap / xp.sqrt(xp.clip(power, min=1e-30))

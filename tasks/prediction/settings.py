@@ -15,6 +15,7 @@ def _spelling(name: Any) -> Any:
 
 
 ModelName = Annotated[str, BeforeValidator(_spelling)]
+Lag = Annotated[int, Field(ge=0, le=1_000_000)]
 Once = AfterValidator(lambda items: list(dict.fromkeys(items)))
 Rising = AfterValidator(lambda items: sorted(set(items)))
 Some = Field(min_length=1)
@@ -32,7 +33,7 @@ class PredictSettings(AnalysisSettings):
     targets: Annotated[CommaList[FieldName], Once, Some] | None = None
     """Plate fields to predict. Default: those of Ne, Te and q that the corpus has."""
 
-    lags: Annotated[CommaList[Annotated[int, Field(ge=0)]], Rising, Field(max_length=64)] | None = None
+    lags: Annotated[CommaList[Lag], Rising, Field(max_length=64)] | None = None
     """How many frames ahead to predict; 0 is always among them. Default: 0,1,2,4."""
 
     gap: Annotated[int, Field(ge=0)] = 30

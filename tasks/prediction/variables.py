@@ -23,7 +23,7 @@ def _distribution(prefix: str, dims: str) -> dict[str, Variable]:
         "crps": Variable(dims, "Mean CRPS of a cell's value, over the target's training rms"),
         "coverage": Variable(f"{dims} interval", "Share of held-out cells inside the central interval"),
         "row_coverage": Variable(f"{dims} x", "Share of a row's held-out cells inside the 90 % interval"),
-        "peak_quantiles": Variable(f"{dims} peak_time quantile", "Sampled peak on the plate", OF_TARGET),
+        "peak_quantiles": Variable(f"{dims} peak_time quantile", "Sampled peak inside the wall", OF_TARGET),
         "peak_of_mean": Variable(f"{dims} peak_time", "Peak of the smooth prediction", OF_TARGET),
         "peak_coverage": Variable(dims, "Share of true peaks between the 5 and 95 % quantiles"),
     }
@@ -48,7 +48,9 @@ VARIABLES = {
         "model reference target lag part score level bound", "Paired block-bootstrap band of the difference"
     ),
     "blocks": Variable("target lag part", "Time blocks of the bootstrap; under five there is no band"),
-    "decorrelation": Variable("target part", "Decorrelation time on the training block", "frames"),
+    "decorrelation": Variable(
+        "target part", "The longest decorrelation time of the target and inputs", "frames"
+    ),
     "detail_lag": Variable("model", "The lag of the model's variables that have no lag dimension", "frames"),
     "null_correlation": Variable("model target part", "Mean correlation with the inputs shifted in time"),
     "null_highest": Variable("model target part", "Highest correlation with the inputs shifted in time"),
@@ -68,7 +70,7 @@ VARIABLES = {
     "inside_wall": Variable("target x", "1 where penalty_mask is 0 on the plate and the midplane"),
     **_distribution("", "model target"),
     "climate_crps": Variable("target", "CRPS of the training block's own distribution"),
-    "true_peak": Variable("target peak_time", "The largest value on the plate", OF_TARGET),
+    "true_peak": Variable("target peak_time", "The plate's largest value inside the wall", OF_TARGET),
     **_both("camera_", "history target band", "from the midplane window"),
     "camera_validation": Variable("history target", "Skill of the midplane window on the validation frames"),
     **_both("camera_pair_", "target band", "from two midplane windows, at the chosen history"),
@@ -79,5 +81,5 @@ VARIABLES = {
     "window_distance": Variable("window", "Distance along B of the window's centre, on the mid-SOL row", "m"),
     "window_R": Variable("window", "Major radius of the window's centre", "m"),
     "window_Z": Variable("window", "Height of the window's centre", "m"),
-    **_both("winner_", "target band", "from the window that validated best"),
+    **_both("winner_", "target band", "from the window that validated best, at the chosen history"),
 }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from connection_support import native, noise
 from corpus_support import simple_geometry
-from prediction_support import MemoryCorpus, analyse
+from prediction_support import MemoryCorpus, analyse, planted
 
 OPTIONS = {"models": "mode_ridge", "lags": "0", "camera": True}
 
@@ -49,3 +49,24 @@ def test_the_ranking_finds_the_one_place_that_knows_the_plates():
     assert store.winner_skill.sel(band="all").values == pytest.approx(0.9 * 27 / 33, abs=0.06)
     assert store.camera_skill.sel(band="all").max() < 0.02
     assert not np.isin(store.window_planes, [0, 8]).any()
+
+
+def test_the_ranking_counts_a_patch_of_plate_at_any_angle():
+    """Each plane knows the plates equally well, but its field lines land on another angle."""
+    geometry = simple_geometry(4, 9, 48, zShift=(np.arange(9) - 4) * 2 * np.pi / 5 / 48)
+    aligned = np.repeat(noise(0, (3000, 4, 1, 48), 0), 9, axis=2)
+    corpus = MemoryCorpus({"Te": 30 + native(aligned, geometry)}, geometry)
+    store = analyse(corpus, camera_planes=1, camera_history="1", **OPTIONS)
+    whole = store.window_validation.values[np.ptp(store.window_rows.values, axis=1) == 2]
+    assert whole == pytest.approx(1 / 48, abs=0.004)
+
+
+def test_slow_independent_noise_has_no_validation_skill():
+    corpora = (planted(seed, 240, share=0, memory=0.95) for seed in range(3))
+    skills = [analyse(corpus, camera_history="1", **OPTIONS).window_validation.mean() for corpus in corpora]
+    assert np.mean(skills) < 0.04
+
+
+def test_the_winner_is_scored_with_the_same_history_as_the_midplane():
+    store = analyse(turning_wave(), camera_history="1,2", **OPTIONS).sel(band="all")
+    assert store.winner_skill.values == pytest.approx(store.camera_skill.sel(history=2).values, abs=0.01)

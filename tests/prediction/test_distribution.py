@@ -7,6 +7,7 @@ from corpus_support import simple_geometry
 from filament_tracer.tasks.prediction.distribution import INTERVALS, Residuals, row_scores
 from filament_tracer.tasks.prediction.models.tracer.model import Tracer
 from filament_tracer.tasks.prediction.planes import to_values
+from filament_tracer.tasks.report.sections.prediction.summary import summarise
 from prediction_support import analyse, fitted, planted
 from scipy.ndimage import gaussian_filter
 
@@ -56,3 +57,34 @@ def test_intervals_that_a_drift_has_outgrown_are_flagged():
     corpus.values["Te"][160:, :, -1] += 4
     store = analyse(corpus, models="tracer", lags="0")
     assert any("90 % intervals of tracer" in line for line in store.warnings)
+
+
+def test_a_target_without_a_prediction_has_no_coverage(tmp_path):
+    analyse(planted(0), folder=tmp_path, models="tracer", lags="0", targets="Te")
+    store = analyse(planted(1), apply=[tmp_path / "tracer.npz"])
+    for name in ("crps", "coverage", "row_coverage", "peak_coverage"):
+        assert store[name].sel(target="outer_Ne").isnull().all()
+        assert store[name].sel(target="outer_Te").notnull().all()
+
+
+def test_a_target_that_never_changed_in_training_has_no_score():
+    corpus = planted()
+    corpus.values["Te"][:130, :, 0] = 30
+    store = analyse(corpus, models="tracer", lags="0", camera=True, camera_history="1")
+    for name in ("skill", "crps", "coverage", "climate_crps", "camera_skill", "camera_coverage"):
+        assert store[name].sel(target="inner_Te").isnull().all()
+        assert store[name].sel(target="outer_Te").notnull().any()
+
+
+def test_peaks_and_the_headline_heed_the_wall():
+    mask = np.zeros((8, 5))
+    mask[7, [0, 4]] = 1
+    corpus = planted(geometry=simple_geometry(8, 5, 9, penalty_mask=mask), fields=["Te"])
+    corpus.values["Te"][:, 7, [0, 4]] = 30 * (3 + noise(5, (200, 2, 9)))
+    store = analyse(corpus, models="tracer", lags="0")
+    inside = corpus.values["Te"][160:, corpus.geometry.sol, 4][:, :-1]
+    assert store.true_peak.sel(target="outer_Te").values == pytest.approx(inside.max(axis=(1, 2)), 1e-4)
+    assert store.peak_coverage.min() > 0.7
+    skill = store.wall_skill.sel(target="outer_Te", part="pattern").item()
+    assert store.part_skill.sel(target="outer_Te", part="pattern") < 0.1 < 0.5 < skill
+    assert f"inside the wall, its skill is {skill:.2f}" in summarise(store).findings[0]

@@ -30,9 +30,13 @@ def solve(x, y, penalty):
     return np.linalg.solve(x.conj().T @ x + penalty * np.eye(x.shape[1]), x.conj().T @ y)
 
 
-def direct(x, y, split, criterion="error"):
+def about_fitting_mean(x, y, split):
+    return (values - values[split[0]].mean(axis=0) for values in (x, y))
+
+
+def direct(given, wanted, split, criterion="error"):
     """The penalty, by trying each on the validation samples, and the weights refitted on all samples."""
-    fitting, validating = split
+    (fitting, validating), (x, y) = split, about_fitting_mean(given, wanted, split)
     penalties = ridge.PENALTIES * np.linalg.norm(x[fitting].astype(complex)) ** 2 / x.shape[1]
     guesses = [x[validating] @ solve(x[fitting], y[fitting], penalty) for penalty in penalties]
     merits = {
@@ -40,7 +44,7 @@ def direct(x, y, split, criterion="error"):
         "correlation": [np.vdot(guess, y[validating]).real / np.linalg.norm(guess) for guess in guesses],
     }
     penalty = penalties[np.argmax(merits[criterion])]
-    return penalty, solve(x, y, penalty)
+    return penalty, solve(given, wanted, penalty)
 
 
 @pytest.mark.parametrize("device", ["cpu", "strict"])
@@ -54,10 +58,11 @@ def test_the_kernel_equals_a_direct_solve(dtype, criterion, device):
         penalty, weights = direct(x[batch], y[batch, :, columns], SPLIT, criterion)
         assert to_host(fit.penalty)[batch, group] == pytest.approx(penalty, 1e-4)
         np.testing.assert_allclose(to_host(fit.weights)[batch, :, columns], weights, atol=2e-4)
-        validated = solve(x[batch, :50], y[batch, :50, columns], penalty)
+        seen, wanted = about_fitting_mean(x[batch], y[batch, :, columns], SPLIT)
+        validated = solve(seen[:50], wanted[:50], penalty)
         np.testing.assert_allclose(to_host(fit.validated_weights())[batch, :, columns], validated, atol=2e-4)
-        truth = y[batch, 60:, columns]
-        gain = np.linalg.norm(truth) ** 2 - np.linalg.norm(truth - x[batch, 60:] @ validated) ** 2
+        truth = wanted[60:]
+        gain = np.linalg.norm(truth) ** 2 - np.linalg.norm(truth - seen[60:] @ validated) ** 2
         assert to_host(fit.validation_gain)[batch, group] == pytest.approx(gain, 1e-3)
 
 

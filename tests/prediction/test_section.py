@@ -10,7 +10,7 @@ from filament_tracer.tasks.report.charts import Figure, Line
 from filament_tracer.tasks.report.sections.prediction import compare, describe, summarise
 from prediction_support import analyse, planted
 
-SHOWN = ("correlation", "skill", "pattern_skill", "skill_inside_wall")
+SHOWN = ("correlation", "skill", "pattern_skill", "skill_inside_wall", "pattern_skill_inside_wall")
 MASK = np.zeros((8, 5))
 MASK[-1, 0] = 1
 

@@ -76,6 +76,15 @@ def test_a_rerun_reuses_only_what_is_unchanged(shot, tmp_path, workers, monkeypa
     assert recomputes(models="mode_ridge")
 
 
+def test_old_fits_go_at_the_next_save_even_after_a_run_that_saved_none(shot, tmp_path, workers):
+    def saved_after(models):
+        flows.predict(shot / "corpus.zarr", tmp_path, models=models, lags="0", cluster=workers)
+        return {file.stem for file in (tmp_path / "models").iterdir()}
+
+    assert saved_after("tracer,mode_ridge") == saved_after("identity") == {"tracer", "mode_ridge"}
+    assert saved_after("mode_ridge") == {"mode_ridge"}
+
+
 def test_a_saved_model_scores_its_own_shot_as_it_did(shot):
     corpus = planted()
     applied, own = analyse(corpus, apply=[shot]), xr.open_zarr(shot / "prediction.zarr")
@@ -182,6 +191,7 @@ class Misshapen(Model):
         ({"models": [Misshapen]}, InputError, r"Return \(frame, target, x, z\) = \(40, 4, 6, 9\)"),
         ({"models": "persistence", "lags": "0"}, InputError, "only at positive lags"),
         ({"targets": "q"}, InputError, "has no q"),
+        ({"lags": "9" * 20}, InputError, "lags"),
         ({"lags": "35"}, RecordTooShortError, "shorter --lags"),
         ({"gap": 65}, RecordTooShortError, "too few"),
         ({"save": "persistence"}, InputError, "cannot be saved"),

@@ -11,8 +11,7 @@ import numpy as np
 
 from ....storage.files import BusyError, atomic, exclusive, write_atomically
 from ...arrays import Device
-from ...connection.nulls import STUDY_SHIFT, circular_shifts
-from ...prediction.controls import EQUIVARIANCE_FRAMES, equivariance_error, null_moments
+from ...prediction.controls import EQUIVARIANCE_FRAMES, equivariance_error, null_moments, null_shifts
 from ...prediction.models.base import Context, Model, Training, predict_planes
 from ...prediction.models.mode_ridge import ModeRidge
 from ...prediction.scores import correlation, score_sums
@@ -26,7 +25,6 @@ from .settings import PilotSettings
 if TYPE_CHECKING:
     from ..trainer import History
 
-NULL_SHIFTS = 19
 MOVIE_FRAMES = 48
 WORTH_COMPILING = 1800
 """Seconds of budget from which a minute or two of compiling can be spared on a GPU."""
@@ -175,15 +173,14 @@ class Scoring:
         prediction = predict_planes(model, inputs, truth.names)
         sums = score_sums(truth, prediction)
         by_frame = np.stack([sums.moments("all"), sums.moments("pattern")], axis=1)
-        shifts = circular_shifts(len(truth), job.run.decorrelation_frames, NULL_SHIFTS).tolist()
-        if job.settings.preset == "study" and len(truth) > STUDY_SHIFT:
-            shifts = [STUDY_SHIFT]
+        study = job.settings.preset == "study"
+        shifts, far = null_shifts(len(truth), job.run.decorrelation_frames, 0, study)
         shown, none = movie_frames(len(truth)), np.empty(0)
         return cls(
             by_frame,
             sums.mode_moments().sum(axis=0),
             sums.row_moments().sum(axis=0),
-            correlation(null_moments(truth, prediction, by_frame[:, 0].sum(axis=0), shifts)),
+            correlation(null_moments(truth, prediction, by_frame[:, 0].sum(axis=0), shifts[far])),
             equivariance_error(model, inputs, truth.names),
             prediction[shown].values if job.seed == job.settings.seed else none,
             truth[shown].values if job.model == RIDGE else none,

@@ -101,7 +101,7 @@ def pin(corpus: Corpus, name: str, settings: PilotSettings, out: Path) -> Pinned
                 f"{corpus.path} has no {min(missing)} to use in --{option}. Ingest it, or drop it."
             )
     time, held_out = data.corpus.time, data.corpus.time[data.split.held_out]
-    memory = round(decorrelation(data.planes(data.targets, data.split.training)), 2)
+    memory = round(max(map(decorrelation, data.training())), 2)
     early, late = (
         len(time_blocks(len(held_out[h]), memory, settings.blocks)) - 1 for h in halves(len(held_out))
     )

@@ -117,7 +117,7 @@ def scores(store: "xr.Dataset") -> Iterator[Table]:
         views = {
             f"midplane window, history {frames}": store[f"camera_{score}"].sel(history=frames),
             f"two midplane windows, history {frames}": store[f"camera_pair_{score}"],
-            f"best window: {winner_text(store)}": store[f"winner_{score}"],
+            f"best window, history {frames}: {winner_text(store)}": store[f"winner_{score}"],
         }
         if RIDGE in store.model:
             views[f"whole midplane, {RIDGE}"] = store[f"band_{score}"].sel(model=RIDGE, lag=0)

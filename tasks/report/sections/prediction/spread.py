@@ -20,7 +20,7 @@ def distributions(store: "xr.Dataset") -> "dict[str, xr.Dataset]":
         model: store[list(_NAMES)].sel(model=model)
         for model in (scored(store.crps) if "crps" in store else ())
     }
-    if "camera_crps" in store:
+    if "camera_crps" in store and store.camera_crps.notnull().any():
         renaming = {f"camera_{name}": name for name in _NAMES}
         found["camera window"] = store[list(renaming)].rename(renaming)
     return found
@@ -42,8 +42,8 @@ def peaks(store: "xr.Dataset") -> Iterator[Figure]:
         yield Figure(
             "prediction_peaks",
             "The peak on the plate, and its spread",
-            "The largest value on each plate, time mean included. A smooth prediction lacks the "
-            "unpredictable part, so its peak tends to be low; sampled planes restore that part.",
+            "The largest value on each plate's rows inside the wall, time mean included. A smooth prediction "
+            "lacks the unpredictable part, so its peak tends to be low; sampled planes restore that part.",
             by_plate(store, panels),
             {"model": name},
         )

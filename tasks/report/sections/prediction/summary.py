@@ -62,7 +62,10 @@ def _numbers(store: "xr.Dataset", one: "xr.Dataset") -> dict[str, Any]:
     }
     if not store.inside_wall.all():
         values |= {
-            f"{name}_inside_wall": one[f"wall_{name}"].sel(part="all") for name in ("correlation", "skill")
+            f"{prefix}{name}_inside_wall": one[f"wall_{name}"].sel(part=part)
+            for name, (prefix, part) in product(
+                ("correlation", "skill"), (("", "all"), ("pattern_", "pattern"))
+            )
         }
     if "crps" in one and one.crps.notnull().any():
         values |= {"crps": one.crps, "coverage_90": one.coverage.sel(interval=0.9)}
@@ -99,6 +102,8 @@ def _model_findings(store: "xr.Dataset") -> list[str]:
             text += (
                 f", against {now.part_skill.sel(model=RIDGE, target=target).item():.2f} for {RIDGE} ({doubt})"
             )
+        if not one.inside_wall.all() and np.isfinite(inside := one.wall_skill.item()):
+            text += f". On the rows inside the wall, its skill is {inside:.2f}"
         findings.append(f"{text}.")
     return findings
 
@@ -108,6 +113,7 @@ def _table(store: "xr.Dataset", numbers: dict[str, Any]) -> Table:
     columns = {"correlation": "correlation", "skill": "skill", "n ≠ 0 skill": "pattern_skill"}
     if not store.inside_wall.all():
         columns["skill inside wall"] = "skill_inside_wall"
+        columns["n ≠ 0 inside wall"] = "pattern_skill_inside_wall"
     rows = []
     for target, model in product(targets(store), shown):
         lag, scores = numbers[model]["lag"], numbers[model]["targets"][target]
