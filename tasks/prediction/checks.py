@@ -47,6 +47,6 @@ def self_checks(store: xr.Dataset) -> list[str]:
     if not store.inside_wall.all():
         warnings.append(
             f"{int((store.inside_wall == 0).sum('x').max())} of a plate's {store.sizes['x']} SOL rows reach "
-            "outside the wall, so the headline scores are also given without them."
+            "outside the wall, so the headline scores are also given without them, and peaks leave them out."
         )
     return warnings
