@@ -145,7 +145,7 @@ def protocol(about: dict[str, Any]) -> Table:
         first, last = (f"{seconds * 1e6:.6g}" for seconds in run["time_range"])
         text = (
             f"{first} to {last} µs: {run['training_frames']} frames train and {run['held_out_frames']} are "
-            f"held out. The slowest target decorrelates in {run['decorrelation_frames']:.3g} frames."
+            f"held out. The slowest field decorrelates in {run['decorrelation_frames']:.3g} frames."
         )
         rows.append([f"Data: {run['name']}", text])
     spent = (
