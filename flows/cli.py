@@ -1,6 +1,8 @@
 """The `filament-tracer` command. Each subcommand is imported only when it is used."""
 
+import atexit
 import errno
+import logging
 import signal
 import sys
 
@@ -56,6 +58,8 @@ def _mistake(error: CycloptsError) -> str:
 
 
 def _fail(message: str, status: int = 1) -> None:
+    # Abandoned work, such as Zarr's other writes to a full disk, would log tracebacks as Python exits.
+    atexit.register(logging.disable)
     print(f"Error: {message}", file=sys.stderr)
     sys.exit(status)
 

@@ -95,3 +95,28 @@ def test_a_full_disk_is_one_clear_error_and_the_rerun_is_clean(small_disk, comma
         (small_disk / "ballast").unlink()
         command(*line, check=True)
     assert_clean(small_disk / "out", expected)
+
+
+ABANDONED_WRITE = """
+import errno
+from filament_tracer.flows import cli
+from zarr.core.sync import sync
+import asyncio
+
+async def write():
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+async def write_two():
+    cli.other_write = asyncio.create_task(write())
+    await asyncio.sleep(0)
+    await write()
+
+cli.app = lambda **_: sync(write_two())
+cli.main()
+"""
+
+
+def test_writes_that_fail_beside_the_reported_one_add_no_traceback():
+    failed = subprocess.run([sys.executable, "-c", ABANDONED_WRITE], capture_output=True, text=True)
+    (line,) = failed.stderr.splitlines()
+    assert line.startswith("Error: The disk is full")
