@@ -74,15 +74,13 @@ def predict(
                 store = _compute(workers, plan, writer.scratch)
             times = store.time.values
             record_scoring(plan.corpus, path.parent, (times[0], times[-1]), f"atlas: {', '.join(plan.names)}")
-            earlier = _earlier_models(writer.existing, models) if writer.existing else []
-            # So that --apply never takes a mixture of old and new fits for one run.
-            for file in set(earlier) - {saved.path for saved in plan.applied.values()} if files else ():
-                file.unlink()
-            left = _digests(earlier)
+            earlier = _earlier_models(writer.existing, models) if writer.existing else {}
+            if files:
+                earlier = _remove_outdated(earlier, models, {saved.path for saved in plan.applied.values()})
             for file in files:
                 models.mkdir(exist_ok=True)
                 (writer.scratch / file.name).replace(file)
-            listed = {"saved_models": _digests(files), "earlier_models": left}
+            listed = {"saved_models": _digests(files), "earlier_models": earlier}
             writer.write(store.assign_attrs(_attributes(plan, whole, path) | listed))
             writer.commit()
     from ...tasks.report import accessor  # noqa: F401
@@ -94,15 +92,23 @@ def _digests(files: list[Path]) -> dict[str, str]:
     return {file.name: digest(file.read_bytes()) for file in files if file.is_file()}
 
 
-def _earlier_models(previous: Manifest, models: Path) -> list[Path]:
-    """The files that earlier runs saved here, and that nobody has changed."""
+def _earlier_models(previous: Manifest, models: Path) -> dict[str, str]:
+    """The digests of the files that earlier runs saved here, and that nobody has changed."""
     try:
         attributes = json.loads(previous.read(".zattrs"))
     except DamagedStoreError:
-        return []
+        return {}
     saved = attributes["earlier_models"] | attributes["saved_models"]
     found = _digests([models / name for name in saved])
-    return [models / name for name in found if found[name] == saved[name]]
+    return {name: content for name, content in found.items() if content == saved[name]}
+
+
+def _remove_outdated(earlier: dict[str, str], models: Path, keep: set[Path]) -> dict[str, str]:
+    """Delete earlier fits, so that `--apply` never takes a mixture of old and new. Returns those kept."""
+    kept = {name: content for name, content in earlier.items() if models / name in keep}
+    for name in earlier.keys() - kept.keys():
+        (models / name).unlink()
+    return kept
 
 
 def _attributes(plan: Plan, whole: Corpus, path: Path) -> dict[str, Any]:

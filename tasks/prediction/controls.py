@@ -14,14 +14,16 @@ NULL_SHIFTS = 19
 
 
 def null_shifts(frames: int, decorrelation: float, lag: int, study: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Circular shifts, and which of them are far from the true pairing. There are none unless one is far.
+    """Circular shifts, and which of them are far from the true pairing.
 
     They divide the whole circle evenly, so that by chance the true pairing is as likely as any to be the
     highest. Far shifts alone lie closer to each other than to it, and would give too small a p-value.
     """
     far = circular_shifts(frames, decorrelation, frames, lag)
-    even = np.unique(np.arange(NULL_SHIFTS + 1) * frames // (NULL_SHIFTS + 1))[1:]
-    shifts = np.array([STUDY_SHIFT]) if study and STUDY_SHIFT in far else even if len(far) else far
+    if study and STUDY_SHIFT in far:
+        shifts = np.array([STUDY_SHIFT])
+    else:
+        shifts = np.unique(np.arange(NULL_SHIFTS + 1) * frames // (NULL_SHIFTS + 1))[1:]
     return shifts, np.isin(shifts, far)
 
 

@@ -35,10 +35,8 @@ def assemble(
             place = {"model": plan.names.index(model), "lag": plan.lags.index(lag)}
             arrays[name][tuple(place.get(dim, slice(None)) for dim in dims)] = found[name]
     arrays |= _uncertainty(plan, atlas, results, store)
-    constant = atlas.targets.scaling.scale == 0
-    for name in arrays.keys() - UNSCORED if constant.any() else ():
-        if "target" in (dims := VARIABLES[name].dims.split()):
-            np.moveaxis(arrays[name], dims.index("target"), 0)[constant] = np.nan
+    if (constant := atlas.targets.scaling.scale == 0).any():
+        _blank_scores(arrays, constant)
     return store.assign(
         {
             name: (dims.split(), arrays[name], {"long_name": meaning, "units": units})
@@ -46,6 +44,12 @@ def assemble(
             if name in arrays
         }
     )
+
+
+def _blank_scores(arrays: Results, targets: np.ndarray) -> None:
+    for name in arrays.keys() - UNSCORED:
+        if "target" in (dims := VARIABLES[name].dims.split()):
+            np.moveaxis(arrays[name], dims.index("target"), 0)[targets] = np.nan
 
 
 def _uncertainty(

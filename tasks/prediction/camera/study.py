@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..atlas import Atlas, Results
-from ..components import PlaneFit, expand, fit_planes, principal_directions
+from ..components import expand, fit_planes, principal_directions
 from ..distribution import Residuals
 from ..models.base import inner_split
 from ..ridge import fit_ridge
@@ -31,10 +31,14 @@ class CameraStudy:
         directions = principal_directions(features, COMPONENTS)
         return directions, features @ directions
 
+    def _unseen(self, training: np.ndarray) -> np.ndarray:
+        """The validation frames, about the mean of those that fit."""
+        fitting, validating = self._split
+        return training[validating] - training[fitting].mean(axis=0)
+
     def _validation_energy(self) -> np.ndarray:
-        """(target,): the validation frames' squares, about the mean of those that fit."""
-        (fitting, validating), modes = self._split, self.atlas.targets.training.modes
-        checked = (modes[validating] - modes[fitting].mean(axis=0)).view(np.float32)
+        """(target,)."""
+        checked = self._unseen(self.atlas.targets.training.modes).view(np.float32)
         return np.einsum("tkgx,tkgx->tg", checked, checked).sum(axis=0, dtype=np.float64)
 
     def validate(self, windows: Sequence[Window]) -> np.ndarray:
@@ -66,15 +70,11 @@ class CameraStudy:
         gains = np.concatenate([one.validation_gain for one in fit.by_target])
         results["validation"] = ratio(gains, self._validation_energy())
         if distribution:
-            residuals = Residuals(self._unseen_errors(amplitudes, fit), truth.nz, symmetric=False)
-            results |= self.atlas.distribution_scores(prediction, residuals)
+            errors = self._unseen(training.modes) - expand(self._unseen(amplitudes), fit.validated_weights())
+            results |= self.atlas.distribution_scores(
+                prediction, Residuals(errors, truth.nz, symmetric=False)
+            )
         return results
-
-    def _unseen_errors(self, amplitudes: np.ndarray, fit: PlaneFit) -> np.ndarray:
-        """On the validation frames, by the fit that had them neither among its samples nor in its mean."""
-        (fitting, validating), training = self._split, self.atlas.targets.training
-        seen, modes = (each[validating] - each[fitting].mean(axis=0) for each in (amplitudes, training.modes))
-        return modes - expand(seen, fit.validated_weights())
 
 
 def best(validation: np.ndarray) -> int:

@@ -61,12 +61,9 @@ def _numbers(store: "xr.Dataset", one: "xr.Dataset") -> dict[str, Any]:
         "outside_range": one.outside_range.max("measure"),
     }
     if not store.inside_wall.all():
-        values |= {
-            f"{prefix}{name}_inside_wall": one[f"wall_{name}"].sel(part=part)
-            for name, (prefix, part) in product(
-                ("correlation", "skill"), (("", "all"), ("pattern_", "pattern"))
-            )
-        }
+        for prefix, part in (("", "all"), ("pattern_", "pattern")):
+            values[f"{prefix}correlation_inside_wall"] = one.wall_correlation.sel(part=part)
+            values[f"{prefix}skill_inside_wall"] = one.wall_skill.sel(part=part)
     if "crps" in one and one.crps.notnull().any():
         values |= {"crps": one.crps, "coverage_90": one.coverage.sel(interval=0.9)}
     columns = {name: cells(column) for name, column in values.items()}
